@@ -1,0 +1,3 @@
+from judgegraph.cli.app import main
+
+main()

@@ -1,0 +1,138 @@
+"""The commands and their flags."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from judgegraph.cli.flags import Flags
+
+WRONG_SETUP = 2
+INTERRUPTED = 130
+
+# Typer's own tracebacks can show local variables, and those may hold keys.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"judgegraph {metadata.version('judgegraph')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Judge what LLM applications say and do."""
+
+
+@app.command()
+def run(
+    source: Annotated[
+        Path, Argument(metavar="SUITE|DATA", help="A suite file, or a dataset with --judge.")
+    ],
+    judge: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TYPE",
+            help="A type from `judgegraph list`, or module:attribute. Repeatable.",
+        ),
+    ] = None,
+    criterion: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="What a rubric judges by."),
+    ] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="The judges' model.")] = None,
+    base_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="An OpenAI-compatible server."),
+    ] = None,
+    api_key_env: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The variable that holds its key."),
+    ] = None,
+    field: Annotated[
+        list[str] | None, Option(metavar="FIELD=PATH", help="Map a column to a field. Repeatable.")
+    ] = None,
+    min_pass_rate: Annotated[
+        float | None, Option(metavar="RATE", help="A gate for every judge, from 0 to 1.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the verdicts as JSON Lines.")
+    ] = None,
+    store: Annotated[
+        str, Option(metavar="URL", help="A SQLite URL, file or folder.")
+    ] = ".judgegraph",
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help="Cases in progress at once. 16 by default.")
+    ] = None,
+    max_calls: Annotated[
+        int | None, Option(metavar="N", help="Send at most N model calls.")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Judge the first N cases only.")] = None,
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Neither read nor write cached replies.")
+    ] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Do not carry on an unfinished run.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the setup and bound the cost. Sends nothing.")
+    ] = False,
+) -> None:
+    """Judge a dataset, and summarise the verdicts.
+
+    --judge, --criterion and the model's flags take the place of a suite file.
+
+    Exit codes: 0 passed, 1 quality fell short, 2 wrong setup, 3 could not judge.
+    """
+    flags = Flags(**locals())
+    with _explained():
+        from judgegraph.cli.run import run_command
+
+        raise typer.Exit(run_command(flags))
+
+
+@app.command("list")
+def list_types() -> None:
+    """Show the judge types, with their options."""
+    with _explained():
+        from judgegraph.cli.listing import list_command
+
+        list_command()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from rich.console import Console
+
+    from judgegraph.runtime.terminal import safe_text
+    from judgegraph.schema.errors import ConfigError
+
+    console = Console(stderr=True, soft_wrap=True)
+    try:
+        yield
+    except ConfigError as error:
+        console.print(safe_text("Error: ", "bold red") + safe_text(str(error)))
+        raise typer.Exit(WRONG_SETUP) from None
+    except KeyboardInterrupt:
+        console.print("Interrupted. The same command carries on from the stored verdicts.")
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a case's script.
+    app(prog_name="judgegraph")

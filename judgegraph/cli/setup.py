@@ -1,0 +1,72 @@
+"""From the flags of `judgegraph run` to a suite."""
+
+from pathlib import Path
+from typing import Any
+
+from judgegraph.cli.flags import Flags
+from judgegraph.datasets.files import SUFFIXES, split_sheet
+from judgegraph.graphs.catalogue import find_type, options_of
+from judgegraph.runs.suite import Suite, load_suite
+from judgegraph.runtime.importing import add_import_folder
+from judgegraph.schema.errors import ConfigError
+
+_MODEL_FLAGS = ("model", "base_url", "api_key_env")
+
+
+def suite_for(flags: Flags) -> Suite:
+    add_import_folder(Path.cwd())
+    suite = _from_flags(flags) if flags.judge else _from_file(flags)
+
+    limits = suite.limits.model_dump() | _given(flags, "concurrency", "max_calls")
+    gates: list[Any] = [*suite.gates, *filter(None, [_given(flags, "min_pass_rate")])]
+    fields = suite.fields | dict(_field(mapping) for mapping in flags.field or [])
+    return Suite(**{**dict(suite), "limits": limits, "gates": gates, "fields": fields})
+
+
+def _from_file(flags: Flags) -> Suite:
+    suffix = split_sheet(flags.source)[0].suffix.lower()
+    if suffix in SUFFIXES and suffix != ".json":
+        raise ConfigError(f"{flags.source} is a dataset. Add a judge, as in --judge hallucination.")
+    for name in _given(flags, "criterion", *_MODEL_FLAGS):
+        raise ConfigError(f"{_flag(name)} goes with --judge. A suite sets this in its file.")
+    add_import_folder(flags.source.parent)
+    return load_suite(flags.source)
+
+
+def _from_flags(flags: Flags) -> Suite:
+    if flags.source.suffix.lower() in (".yaml", ".yml"):
+        raise ConfigError(f"{flags.source} is a suite, and names its own judges. Drop --judge.")
+    model = _given(flags, *_MODEL_FLAGS)
+    if model and "model" not in model:
+        raise ConfigError(f"{_flag(next(iter(model)))} needs --model, the model's name.")
+
+    judges: dict[str, dict[str, Any]] = {}
+    unused = set(_given(flags, "criterion", "model"))
+    for type_name in flags.judge or []:
+        name, options = type_name.rpartition(":")[2], options_of(find_type(type_name))
+        if name in judges:
+            raise ConfigError(f"Two judges are named {name!r}. A suite can name each its own way.")
+        judges[name] = {"type": type_name}
+        if "criterion" in options and flags.criterion is not None:
+            judges[name]["criterion"] = flags.criterion
+        unused -= options.keys()
+    for name in sorted(unused):
+        raise ConfigError(f"None of these judges takes {_flag(name)}.")
+
+    models: dict[str, Any] = {"default": model} if model else {}
+    return Suite(dataset=flags.source, judges=judges, models=models)
+
+
+def _field(mapping: str) -> tuple[str, str | None]:
+    field, equals, path = mapping.partition("=")
+    if not equals:
+        raise ConfigError(f"Expected --field FIELD=PATH, such as output=reply, found {mapping!r}.")
+    return field.strip(), path.strip() or None
+
+
+def _given(flags: Flags, *names: str) -> dict[str, Any]:
+    return {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

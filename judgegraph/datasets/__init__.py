@@ -1,0 +1,1 @@
+"""Reading cases from files and from Python objects."""

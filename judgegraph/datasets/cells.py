@@ -1,0 +1,71 @@
+"""Reading lists and objects that were saved as the text of one cell."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+_STRING = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
+# How NumPy prints an array of text. Python would read it too, and glue the items into one.
+_LIST_WITHOUT_COMMAS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
+_OPENS_LIKE_DATA = re.compile(r"""\[\s*\{\s*["']|\{\s*["']|\[\s*["']""")
+_MAX_PYTHON_CHARS = 5_000_000
+
+
+def structure_in(cell: Any) -> Any:
+    """The list or object that a cell spells in JSON or in Python. Otherwise the cell itself."""
+    if not isinstance(cell, str) or not (text := cell.strip()).startswith(("[", "{")):
+        return cell
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return _python_literal(text, cell) if _OPENS_LIKE_DATA.match(text) else cell
+
+
+def looks_like_data(cell: Any) -> bool:
+    return isinstance(cell, str) and _OPENS_LIKE_DATA.match(cell.strip()) is not None
+
+
+def contexts_in(cell: Any, *, joined_by: str | None = None) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    items = structure_in(cell)
+    if isinstance(items, list) and all(isinstance(item, str | dict | list) for item in items):
+        return items
+    if not cell.strip():
+        return []
+    return cell.split(joined_by) if joined_by and items is cell else [cell]
+
+
+def tags_in(cell: Any) -> Any:
+    tags = structure_in(cell)
+    if isinstance(tags, str | int | float):
+        return [tag.strip() for tag in re.split(r"[,;]", str(tags)) if tag.strip()]
+    return tags
+
+
+def tool_calls_in(cell: Any) -> Any:
+    """Each as `{name, args}`, from a name alone or from deepeval's `input_parameters`."""
+    calls = structure_in(cell)
+    return [_tool_call(call) for call in calls] if isinstance(calls, list) else calls
+
+
+def _tool_call(call: Any) -> Any:
+    if isinstance(call, str):
+        return {"name": call}
+    if isinstance(call, dict):
+        return {"args" if key == "input_parameters" else key: value for key, value in call.items()}
+    return call
+
+
+def _python_literal(text: str, otherwise: Any) -> Any:
+    if len(text) > _MAX_PYTHON_CHARS:
+        return otherwise
+    if _LIST_WITHOUT_COMMAS.fullmatch(text):
+        text = f"[{', '.join(re.findall(_STRING, text))}]"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # About a backslash that escapes nothing.
+            return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return otherwise

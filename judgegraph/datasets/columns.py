@@ -1,0 +1,123 @@
+"""Which of a row's columns fill which fields of a case."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from judgegraph.datasets.cells import (
+    contexts_in,
+    looks_like_data,
+    structure_in,
+    tags_in,
+    tool_calls_in,
+)
+from judgegraph.datasets.paths import ABSENT, column_of, follow
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.schema.names import USUAL_NAMES, field_named, normal_name
+
+_HAVE_KEYS = ("expected", "produced_by", "metadata")
+# A column of one of these names that holds plain text is something else, and goes to metadata.
+_STRUCTURED = ("trace", "expected", "expected.tool_calls", "metadata")
+
+
+class Columns:
+    """`fields` maps a field to a column or a dotted path, or to None to leave it empty."""
+
+    def __init__(self, fields: Mapping[str, str | None]) -> None:
+        for target in fields:
+            field, _, key = target.partition(".")
+            if field not in Case.model_fields or (key and field not in _HAVE_KEYS):
+                raise ConfigError(f"fields: {unknown('field', target, Case.model_fields)}")
+        self.fields = dict(fields)
+        self._named = {
+            normal_name(name)
+            for path in fields.values()
+            if path
+            for name in (path, path.partition(".")[0])
+        }
+        self._last_choice: tuple[Sequence[str], dict[str, str]] = ((), {})
+
+    def is_known(self, column: str) -> bool:
+        return field_named(column) is not None or normal_name(column) in self._named
+
+    def case_from(self, row: Mapping[str, Any], default_id: str) -> Case:
+        values: dict[str, Any] = {}
+        rest = dict(row)
+        for field, column in self._usual_columns(tuple(row)).items():
+            value = _read_cell(field, row[column], column, row)
+            if field not in _STRUCTURED or isinstance(value, dict) or _is_a_list(field, value):
+                values[field] = value
+                del rest[column]
+            elif looks_like_data(value):
+                raise ConfigError(f"{column}: The cell starts like JSON, but is not valid.")
+        for field, path in self.fields.items():
+            if path and (cell := follow(row, path)) is not ABSENT:
+                values[field] = _read_cell(field, cell, path, row)
+                rest.pop(column_of(row, path) or "", None)
+
+        values["metadata"] = {**rest, **_mapping(values.get("metadata"), "metadata")}
+        for target in [target for target in values if "." in target]:
+            field, _, key = target.partition(".")
+            values[field] = {**_mapping(values.get(field), field), key: values.pop(target)}
+        values["id"] = values.get("id") or default_id
+        return Case(**values)
+
+    def _usual_columns(self, columns: Sequence[str]) -> dict[str, str]:
+        if columns != self._last_choice[0]:
+            taken = {normal_name(path) for path in self.fields.values() if path}
+            free = [column for column in columns if normal_name(column) not in taken]
+            fields = (field for field in USUAL_NAMES if field not in self.fields)
+            choice = {field: column for field in fields if (column := _best_column(field, free))}
+            self._last_choice = (columns, choice)
+        return self._last_choice[1]
+
+
+def _best_column(field: str, columns: Sequence[str]) -> str | None:
+    for names in USUAL_NAMES[field]:
+        found = [column for column in columns if normal_name(column) in names]
+        if len(found) > 1:
+            raise ConfigError(
+                f"Both {found[0]!r} and {found[1]!r} could be the {field}. "
+                + how_to_map(field, found[0])
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def how_to_map(field: str, column: str = "COLUMN") -> str:
+    return f"Choose with fields: {{{field}: {column}}}, or with --field {field}={column}."
+
+
+def _read_cell(field: str, cell: Any, column: str, row: Mapping[str, Any]) -> Any:
+    if field == "output":
+        return "" if cell is None or (isinstance(cell, float) and cell != cell) else cell
+    if field == "contexts":
+        return contexts_in(cell, joined_by="|" if _is_deepevals(column, row) else None)
+    if cell is None or (isinstance(cell, str) and not cell.strip()):
+        return None
+    if field == "id":
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    if field == "tags":
+        return tags_in(cell)
+    if field == "expected.tool_calls":
+        return tool_calls_in(cell)
+    if field == "produced_by" and isinstance(cell := structure_in(cell), str):
+        return {"model": cell}
+    return structure_in(cell) if field in _STRUCTURED else cell
+
+
+def _is_deepevals(column: str, row: Mapping[str, Any]) -> bool:
+    name = normal_name(column)
+    return name == "retrieval_context" or (name == "context" and "actual_output" in row)
+
+
+def _is_a_list(field: str, value: Any) -> bool:
+    is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    return is_list and field in ("trace", "expected.tool_calls")
+
+
+def _mapping(value: Any, field: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise ConfigError(f"{field}: Expected an object, found {type(value).__name__}.")
+    return dict(value or {})

@@ -1,0 +1,51 @@
+"""Rows from CSV and TSV files."""
+
+import csv
+from collections.abc import Iterator
+from typing import TextIO
+
+from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, bad_row
+from judgegraph.datasets.tables import IsKnown, Line, find_header, named_rows
+
+
+def read_csv(file: TextIO, is_known: IsKnown, usual_separator: str) -> Iterator[Row]:
+    """The separator is the one that makes the best header."""
+    # The csv module has this one setting for the whole process, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
+    tables = [_Table(file, each) for each in dict.fromkeys((usual_separator, ",", ";", "\t", "|"))]
+    headers = {table: header for table in tables if (header := find_header(table, is_known))}
+
+    table = max(headers, key=lambda each: headers[each].quality, default=tables[0])
+    if table in headers:
+        yield from named_rows(table, headers[table], ragged=False)
+    if table.broken:
+        yield table.broken
+
+
+class _Table:
+    """The file as one separator reads it. Reading ends at the first broken row."""
+
+    def __init__(self, file: TextIO, separator: str) -> None:
+        self._file = file
+        self._separator = separator
+        self.broken: Row | None = None
+
+    def __iter__(self) -> Iterator[Line]:
+        self._file.seek(0)
+        reader = csv.reader(
+            self._lines(), delimiter=self._separator, skipinitialspace=True, strict=True
+        )
+        first_line = 1
+        try:
+            for cells in reader:
+                yield f"line {first_line}", cells
+                first_line = reader.line_num + 1
+        except csv.Error as error:
+            advice = "A quoted cell must be closed, and a quote inside one is written twice."
+            self.broken = bad_row(f"line {first_line}", f"Not valid CSV: {error}. {advice}")
+
+    def _lines(self) -> Iterator[str]:
+        while line := self._file.readline(MAX_ROW_CHARS + 1):
+            if len(line) > MAX_ROW_CHARS:
+                raise csv.Error(f"a line is longer than the limit of {MAX_ROW_CHARS:,} characters")
+            yield line

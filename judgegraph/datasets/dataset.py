@@ -1,0 +1,65 @@
+"""Dataset: cases that can be read twice, once to find every mistake and once to judge."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from judgegraph.datasets.columns import Columns
+from judgegraph.datasets.files import read_file
+from judgegraph.datasets.objects import read_objects
+from judgegraph.datasets.rows import Row
+from judgegraph.datasets.survey import Survey
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError
+
+
+class Dataset:
+    """A file is streamed at each reading. Other data may not bear two, so it is held in memory."""
+
+    def __init__(self, data: Any, fields: Mapping[str, str | None], limit: int | None) -> None:
+        self.columns = Columns(fields)
+        self.limit = limit
+        self.path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+        self._held = [] if self.path else list(islice(read_objects(data), limit))
+        self._checked_cases = 0
+
+    def __iter__(self) -> Iterator[Case]:
+        number = 0
+        for number, row in enumerate(self._rows(), start=1):
+            try:
+                yield self._case_of(row, number)
+            except ConfigError as error:
+                raise ConfigError(f"{self._at(row.place)}: {error}") from None
+        if number != self._checked_cases:
+            raise ConfigError(f"{self.path} changed during the run. Run again to carry on.")
+
+    def check(self, requires: Mapping[str, str], reads: Collection[str]) -> int:
+        """The number of cases, or a `ConfigError`. `requires` names a judge for each field."""
+        survey = Survey(self.columns.fields, requires, reads)
+        for number, row in enumerate(self._rows(), start=1):
+            try:
+                survey.add(self._case_of(row, number), row)
+            except ConfigError as error:
+                survey.add_bad_row(row, str(error))
+            if survey.has_seen_enough():
+                break
+        if problem := survey.problem_of_the_whole():
+            raise ConfigError(f"{self.path}: {problem}" if self.path else problem)
+        if problems := survey.problems_of_rows():
+            raise ConfigError("\n".join(f"{self._at(place)}: {text}" for place, text in problems))
+        self._checked_cases = survey.count()
+        return self._checked_cases
+
+    def _rows(self) -> Iterator[Row]:
+        rows = read_file(self.path, self.columns.is_known) if self.path else self._held
+        return islice(rows, self.limit)
+
+    def _case_of(self, row: Row, number: int) -> Case:
+        if row.problem:
+            raise ConfigError(row.problem)
+        return self.columns.case_from(row.values, default_id=f"row-{number}")
+
+    def _at(self, place: str) -> str:
+        return f"{self.path}, {place}" if self.path else place

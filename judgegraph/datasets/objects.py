@@ -1,0 +1,70 @@
+"""Rows from Python objects: DataFrames, mappings and iterables."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from judgegraph.datasets.rows import Row, bad_row
+from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.names import field_named
+
+
+def read_objects(data: Any) -> Iterator[Row]:
+    if hasattr(data, "iter_rows"):  # Polars
+        data = data.iter_rows(named=True)
+    elif hasattr(data, "notna") and hasattr(data, "columns"):  # pandas
+        if not data.columns.is_unique:
+            raise ConfigError("The DataFrame has two columns of one name. Rename one.")
+        # pandas reads an empty cell as NaN, so this gives what the file itself would.
+        data = data.astype(object).where(data.notna(), "").to_dict("records")
+    elif isinstance(data, BaseModel):
+        data = [data]
+    elif isinstance(data, Mapping):
+        data = records_in(data)
+    if not isinstance(data, Iterable):
+        found = type(data).__name__
+        raise ConfigError(f"Expected a path, a DataFrame or an iterable of cases, found a {found}.")
+    for number, item in enumerate(data, start=1):
+        yield row_of(item, f"row {number}")
+
+
+def row_of(item: Any, place: str) -> Row:
+    if isinstance(item, BaseModel):
+        item = {name: value for name, value in item if value is not None}
+    if not isinstance(item, Mapping):
+        return bad_row(place, f"Expected an object with named fields, found {type(item).__name__}.")
+    return Row(place, {str(name): value for name, value in item.items()})
+
+
+def records_in(data: Mapping[Any, Any]) -> list[Any]:
+    """The rows of one mapping: columns of equal length, a wrapped list, rows by id, or one case."""
+    values = list(data.values())
+    if any(field_named(str(name)) == "output" for name in data):
+        is_columns = any(all(isinstance(v, kind) for v in values) for kind in (list, Mapping))
+        return _from_columns(data) if is_columns else [data]
+    if values and all(isinstance(value, Mapping) for value in values):
+        return [_with_id(row, key) for key, row in data.items()]
+    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], Mapping)]
+    if len(tables) == 1:
+        return tables[0]
+    if not tables and all(isinstance(value, list) for value in values):
+        return _from_columns(data)
+    return [data]
+
+
+def _with_id(row: Mapping[Any, Any], key: Any) -> Mapping[Any, Any]:
+    return row if any(field_named(str(name)) == "id" for name in row) else {"id": key, **row}
+
+
+def _from_columns(data: Mapping[Any, Any]) -> list[Any]:
+    """A column is a list, or a mapping from row to cell as pandas writes it."""
+    columns = {
+        name: column if isinstance(column, Mapping) else dict(enumerate(column))
+        for name, column in data.items()
+    }
+    rows = next(iter(columns.values()), {}).keys()
+    if any(column.keys() != rows for column in columns.values()):
+        lengths = {name: len(column) for name, column in columns.items()}
+        raise ConfigError(f"Expected columns with the same rows, found these lengths: {lengths}.")
+    return [{name: column[row] for name, column in columns.items()} for row in rows]

@@ -1,0 +1,85 @@
+"""Survey: what is wrong with a dataset, gathered row by row before anything is spent."""
+
+from collections.abc import Collection, Mapping
+
+from judgegraph.datasets.columns import how_to_map
+from judgegraph.datasets.paths import ABSENT, follow
+from judgegraph.datasets.rows import Row
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import unknown
+from judgegraph.schema.names import field_named, field_resembling
+
+_MAX_PROBLEMS = 10
+_MAX_COLUMNS = 200
+_COLUMNS_SHOWN = 20
+
+
+class Survey:
+    def __init__(
+        self, fields: Mapping[str, str | None], requires: Mapping[str, str], reads: Collection[str]
+    ) -> None:
+        self._fields = fields
+        self._requires = requires
+        self._never_filled = {*requires, *reads}
+        self._paths_never_found = {path for path in fields.values() if path}
+        self._columns: dict[str, None] = {}
+        self._place_by_id: dict[str | None, str] = {}
+        self._bad_rows: list[tuple[str, str]] = []
+        self._incomplete_rows: list[tuple[str, str]] = []
+
+    def add(self, case: Case, row: Row) -> None:
+        if case.id in self._place_by_id:
+            first = self._place_by_id[case.id]
+            self.add_bad_row(row, f"The id {case.id!r} is already used, at {first}.")
+        self._place_by_id.setdefault(case.id, row.place)
+
+        if len(self._columns) < _MAX_COLUMNS:
+            self._columns |= dict.fromkeys(row.values)
+        self._never_filled = {path for path in self._never_filled if case.lookup(path) is None}
+        self._paths_never_found = {
+            path for path in self._paths_never_found if follow(row.values, path) is ABSENT
+        }
+        for path, judge in self._requires.items():
+            if case.lookup(path) is None and len(self._incomplete_rows) <= _MAX_PROBLEMS:
+                self._incomplete_rows.append((row.place, f"It has no {path}, which {judge} needs."))
+
+    def add_bad_row(self, row: Row, problem: str) -> None:
+        self._bad_rows.append((row.place, problem))
+
+    def has_seen_enough(self) -> bool:
+        return len(self._bad_rows) > _MAX_PROBLEMS
+
+    def count(self) -> int:
+        return len(self._place_by_id)
+
+    def problem_of_the_whole(self) -> str | None:
+        if self._bad_rows:
+            return None  # What seems to be missing may be in those.
+        if not self.count():
+            return "There are no cases to judge."
+        for field, path in self._fields.items():
+            if path in self._paths_never_found:
+                return f"fields.{field}: {unknown('column or path', path or '', self._columns)}"
+        for column in self._columns:
+            meant = None if field_named(column) else field_resembling(column)
+            if meant in self._never_filled and meant not in self._fields:
+                return (
+                    f"The column {column!r} looks like a misspelt {meant}. "
+                    f"{how_to_map(meant, column)} To judge without it, map {meant} to nothing."
+                )
+        for path, judge in self._requires.items():
+            if path in self._never_filled:
+                columns = ", ".join(repr(name[:40]) for name in [*self._columns][:_COLUMNS_SHOWN])
+                return (
+                    f"No column holds the {path}, which {judge} needs. "
+                    f"The columns are {columns}. {how_to_map(path)}"
+                )
+        return None
+
+    def problems_of_rows(self) -> list[tuple[str, str]]:
+        problems = self._bad_rows + self._incomplete_rows
+        if len({problem for _, problem in problems}) == 1 and len(problems) > _MAX_PROBLEMS:
+            return [(f"{problems[0][0]} and many more", problems[0][1])]
+        if len(problems) > _MAX_PROBLEMS:
+            return [*problems[:_MAX_PROBLEMS], ("other rows", "There are more problems.")]
+        return problems

@@ -1,0 +1,106 @@
+"""Rows from Excel workbooks."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.utils.escape import unescape
+
+from judgegraph.datasets.rows import Row
+from judgegraph.datasets.tables import Header, IsKnown, Line, find_header, named_rows
+from judgegraph.schema.errors import ConfigError, unknown
+
+MAX_UNPACKED_BYTES = 1_000_000_000
+
+
+def read_workbook(path: Path, sheet: str | None, is_known: IsKnown) -> Iterator[Row]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ConfigError(f"It unpacks to over the limit of {MAX_UNPACKED_BYTES:,} bytes.")
+        with closing(_Workbook(path)) as workbook:
+            if chosen := _choose_sheet(workbook, sheet, is_known):
+                yield from named_rows(workbook.lines(chosen[0]), chosen[1], ragged=True)
+    except (ConfigError, OSError):
+        raise
+    except Exception as error:  # openpyxl has no exception of its own for a damaged file.
+        raise ConfigError(f"Not a readable .xlsx workbook ({error}). Save it again.") from error
+
+
+def _choose_sheet(
+    workbook: "_Workbook", wanted: str | None, is_known: IsKnown
+) -> tuple[str, Header] | None:
+    if wanted is not None and wanted not in workbook.sheets:
+        raise ConfigError(unknown("sheet", wanted, workbook.sheets))
+    headers = {
+        name: header
+        for name in ([wanted] if wanted else workbook.sheets)
+        if (header := find_header(workbook.lines(name), is_known))
+    }
+    if not headers:
+        return None
+    best = max(headers, key=lambda name: headers[name].quality)
+    enough = max(1, min(2, headers[best].known))
+    if len(rivals := [name for name in headers if headers[name].known >= enough]) > 1:
+        raise ConfigError(
+            f"Several sheets hold cases: {', '.join(rivals)}. "
+            f"Name one after the path, as in {workbook.path.name}#{best}."
+        )
+    return best, headers[best]
+
+
+class _Workbook:
+    """openpyxl gives either the formulas or their saved results, and a missing result as empty."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._formulas = self._open(results=False)
+        self._results: Any = None
+        self.sheets = [sheet.title for sheet in self._formulas.worksheets]
+
+    def lines(self, sheet: str) -> Iterator[Line]:
+        results = self._rows_of_results(sheet)
+        for number, cells in _rows(self._formulas[sheet]):
+            place = f"sheet {sheet}, row {number}"
+            if any(cell.data_type == "f" for cell in cells):
+                saved = next(row for at, row in results if at == number)
+                for cell, result in zip(cells, saved, strict=True):
+                    if cell.data_type == "f" and result.value is None and result.data_type == "n":
+                        raise ConfigError(
+                            f"Cell {cell.coordinate} of sheet {sheet} is a formula with no saved "
+                            "result. Save the workbook in a spreadsheet program, or make it text."
+                        )
+                cells = saved
+            yield place, [_value(cell.value) for cell in cells]
+
+    def close(self) -> None:
+        self._formulas.close()
+        if self._results is not None:
+            self._results.close()
+
+    def _rows_of_results(self, sheet: str) -> Iterator[tuple[int, Any]]:
+        if self._results is None:
+            self._results = self._open(results=True)
+        yield from _rows(self._results[sheet])
+
+    def _open(self, *, results: bool) -> Any:
+        with warnings.catch_warnings(action="ignore"):  # About styles and other things we skip.
+            return openpyxl.load_workbook(self.path, read_only=True, data_only=results)
+
+
+def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
+    sheet.reset_dimensions()  # Some programs record a wrong size, which would hide rows.
+    return enumerate(sheet.iter_rows(), start=1)
+
+
+def _value(value: Any) -> Any:
+    if value is None:
+        return ""
+    if isinstance(value, datetime) and value.time() == time.min:
+        return value.date()
+    return unescape(value) if isinstance(value, str) else value

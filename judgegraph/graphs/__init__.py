@@ -1,0 +1,1 @@
+"""The judges' wiring, one judge to a file."""

@@ -1,0 +1,87 @@
+"""check: a function as a judge."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated, Any, overload
+
+from langgraph.types import Checkpointer
+from pydantic import Field
+
+from judgegraph.graphs.compile import compile_judge
+from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.options import case_paths, validated
+from judgegraph.graphs.spec import Spec
+from judgegraph.nodes.check import run_check
+from judgegraph.nodes.state import State
+from judgegraph.runtime.fingerprint import Fingerprint
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError
+
+Check = Callable[[Case], Any]
+
+
+@overload
+def check(
+    function: Check,
+    *,
+    threshold: float = ...,
+    requires: Sequence[str] = ...,
+    name: str | None = ...,
+    version: str | int | float | None = ...,
+    checkpointer: Checkpointer = ...,
+) -> Judge: ...
+
+
+@overload
+def check(
+    *,
+    threshold: float = ...,
+    requires: Sequence[str] = ...,
+    name: str | None = ...,
+    version: str | int | float | None = ...,
+    checkpointer: Checkpointer = ...,
+) -> Callable[[Check], Judge]: ...
+
+
+@validated
+def check(
+    function: Check | None = None,
+    *,
+    threshold: Annotated[float, Field(gt=0, le=1)] = 0.5,
+    requires: Sequence[str] = ("output",),
+    name: str | None = None,
+    version: str | int | float | None = None,
+    checkpointer: Checkpointer = None,
+) -> Judge | Callable[[Check], Judge]:
+    """Turn a function of a case, synchronous or not, into a judge.
+
+    It returns True, False or a score from 0 to 1, alone or as `(value, reason)`.
+    `(None, reason)` abstains. Anything else, and any exception, is an `error` verdict.
+
+    Args:
+        threshold: The lowest score that passes.
+        requires: The fields that a case must have.
+    """
+
+    def build(function: Check) -> Judge:
+        _require_one_argument(function)
+        fingerprint = Fingerprint(function)
+        spec = Spec(
+            type="check",
+            name=name or getattr(function, "__name__", "check").strip("<>"),
+            describe=lambda: [fingerprint(), threshold, list(requires), version],
+            requires=case_paths(requires),
+            reads={"input", "output", "reference", "contexts", *requires},
+        )
+        node = partial(run_check, function=function, threshold=threshold)
+        return compile_judge(spec, State, {"check": node}, checkpointer)
+
+    return build if function is None else build(function)
+
+
+def _require_one_argument(function: Check) -> None:
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        raise ConfigError("A check takes one argument, the case: `def short(case): ...`.") from None

@@ -1,0 +1,1 @@
+"""The one model call, and what it is made of."""

@@ -1,0 +1,90 @@
+"""Making a chat model from a name, and adapting the ones that users bring."""
+
+import os
+import re
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from judgegraph.schema.errors import ConfigError
+
+_NO_KEY = "none"  # The client insists on a key, even for a server that wants none.
+
+
+def chat_model_for(
+    name: str, base_url: str | None, api_key_env: str | None, temperature: float | None
+) -> BaseChatModel:
+    from langchain_openai import ChatOpenAI
+
+    if not name.strip():
+        raise ConfigError("The model's name is empty.")
+    custom_url = base_url or os.environ.get("OPENAI_API_BASE") or os.environ.get("OPENAI_BASE_URL")
+    return ChatOpenAI(
+        model=name,
+        base_url=custom_url,
+        api_key=SecretStr(_read_key(api_key_env, base_url, needed=not custom_url)),
+        temperature=temperature,
+        # Some names would switch to the Responses API, which other servers seldom have.
+        use_responses_api=False if custom_url else None,
+    )
+
+
+def _read_key(variable: str | None, base_url: str | None, *, needed: bool) -> str:
+    if variable is None and base_url:
+        return _NO_KEY  # OpenAI's key is not sent to another server unless the user says so.
+    if variable is not None and not re.fullmatch(r"[A-Za-z_]\w{0,39}", variable):
+        raise ConfigError("api_key_env takes the name of an environment variable, not the key.")
+    name = variable or "OPENAI_API_KEY"
+    key = os.environ.get(name, "").strip()
+    if not key and (variable or needed):
+        hint = "" if variable else " A local server needs no key: give its base URL."
+        raise ConfigError(f"The environment variable {name} is not set.{hint}")
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"The key in {name} holds characters that cannot be sent in a header.")
+    return key or _NO_KEY
+
+
+def speaks_openai(chat: BaseChatModel) -> bool:
+    return getattr(chat, "root_async_client", None) is not None and hasattr(chat, "extra_body")
+
+
+def has_default_connections(chat: BaseChatModel) -> bool:
+    """Whether we can open our own connections without losing a proxy or transport of the user's."""
+    connections = getattr(getattr(chat, "root_async_client", None), "_client", None)
+    return speaks_openai(chat) and type(connections).__module__.startswith("langchain_openai")
+
+
+def without_retries(chat: BaseChatModel) -> BaseChatModel:
+    """A copy that sends one request for each call, so that our bounds and budgets hold."""
+    changes: dict[str, Any] = {}
+    if chat.rate_limiter:
+        changes["rate_limiter"] = None  # We wait for it ourselves, before the timeout starts.
+    if speaks_openai(chat):
+        changes |= _single_attempt_client(chat)
+    elif getattr(chat, "max_retries", 0):
+        changes["max_retries"] = 0
+    if not changes:
+        return chat
+    copy = chat.model_copy(update=changes)
+    for cached_client in ("_client", "_async_client"):  # These were built with the old setting.
+        if "max_retries" in changes:
+            vars(copy).pop(cached_client, None)
+    return copy
+
+
+def _single_attempt_client(chat: Any) -> dict[str, Any]:
+    import openai
+
+    options: dict[str, Any] = {"max_retries": 0}
+    if has_default_connections(chat):
+        # The user's copy may be in use on another event loop, and the two cannot share a pool.
+        options["http_client"] = openai.DefaultAsyncHttpxClient()
+    client = chat.root_async_client.with_options(**options)
+    return {
+        "root_async_client": client,
+        "async_client": client.chat.completions,
+        "streaming": False,
+        "disable_streaming": True,
+        "cache": False,  # LangChain's cache would replay a reply that failed validation.
+    }

@@ -1,0 +1,39 @@
+"""What a run lends to the model calls beneath it: a cache and a budget."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from langchain_core.runnables import ensure_config
+
+from judgegraph.schema.verdict import Usage
+
+CONFIG_KEY = "judgegraph"
+
+
+class Cache(Protocol):
+    async def get(self, key: str) -> dict[str, Any] | None: ...
+
+    async def put(self, key: str, answer: dict[str, Any]) -> None: ...
+
+
+class Budget(Protocol):
+    @property
+    def counts_tokens(self) -> bool:
+        """Whether each reply needs a limit, for a reservation to be a true bound."""
+
+    async def reserve(self, most: Usage) -> None:
+        """Set aside the most that a call can use, or raise a `Fault`."""
+
+    def settle(self, reserved: Usage, used: Usage) -> None: ...
+
+
+@dataclass(frozen=True)
+class Controls:
+    cache: Cache | None = None
+    budget: Budget | None = None
+
+
+def current_controls() -> Controls:
+    """From the config of the running node, which LangGraph also hands to any judge it calls."""
+    controls = ensure_config().get("configurable", {}).get(CONFIG_KEY)
+    return controls if isinstance(controls, Controls) else Controls()

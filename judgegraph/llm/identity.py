@@ -1,0 +1,70 @@
+"""What tells one chat model from another, for versions and cache keys. Never a key."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from judgegraph.runtime.redact import SECRET_NAME
+
+_ONLY_TRANSPORT = re.compile(r"timeout|retries|stream|headers|proxy|organization")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@|(?:(?<=key=)|(?<=token=))[^&]*")
+_RELEASE_SUFFIX = re.compile(r"([-:@](latest|\d{4}-\d\d-\d\d|\d{8}|\d{4}))$")
+
+
+def model_name(chat: BaseChatModel) -> str:
+    for field in ("model_name", "model", "model_id", "deployment_name"):
+        if isinstance(name := getattr(chat, field, None), str) and name:
+            return name
+    return type(chat).__name__
+
+
+def same_model(first: str, second: str) -> bool:
+    """True for `gpt-4o` and `openai/GPT-4o-2024-08-06`, but not for `gpt-4o-mini`."""
+    return _family(first) == _family(second)
+
+
+def describe_model(chat: BaseChatModel, bound: Mapping[str, Any]) -> dict[str, Any]:
+    # Not every integration lists its settings as identifying, so the plain ones are read too.
+    settings = {
+        field: value
+        for field in type(chat).model_fields.keys() - BaseChatModel.model_fields.keys()
+        if isinstance(value := getattr(chat, field), str | int | float)
+    }
+    endpoint = getattr(getattr(chat, "root_async_client", None), "base_url", "")
+    described = {**settings, **chat._identifying_params, **bound}
+    return {
+        "class": type(chat).__name__,
+        "endpoint": _plain(str(endpoint)),
+        "settings": _plain({k: v for k, v in described.items() if not _ONLY_TRANSPORT.search(k)}),
+    }
+
+
+def secrets_of(chat: BaseChatModel) -> list[str]:
+    values = [value for name, value in vars(chat).items() if SECRET_NAME.search(name)]
+    values.append(getattr(getattr(chat, "root_async_client", None), "api_key", None))
+    values.extend((getattr(chat, "default_headers", None) or {}).values())
+    texts = (
+        value.get_secret_value() if isinstance(value, SecretStr) else value for value in values
+    )
+    return [text for text in texts if isinstance(text, str)]
+
+
+def _family(name: str) -> str:
+    name = name.strip().casefold().rpartition("/")[2]
+    name = re.sub(r"^(openai|azure_openai|anthropic|ollama|google_genai|groq):", "", name)
+    return _RELEASE_SUFFIX.sub("", name)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return _URL_CREDENTIALS.sub("", value)
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(k): _plain(v) for k, v in value.items() if not SECRET_NAME.search(str(k))}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return type(value).__name__

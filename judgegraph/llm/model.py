@@ -1,0 +1,65 @@
+"""Model: which chat model a judge asks, and the bounds on asking it."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from judgegraph.llm.client import Client
+from judgegraph.llm.connect import chat_model_for
+from judgegraph.llm.terms import Price, Terms
+from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.settings import Settings
+
+
+class Model(Settings):
+    """A model's name on an OpenAI-compatible server, or any LangChain chat model.
+
+    `timeout` bounds one attempt, in seconds. `max_attempts` and `max_time` bound one question,
+    with its retries, repairs and waits together.
+    """
+
+    model: Any
+    base_url: str | None = None
+    api_key_env: str | None = None
+    temperature: float | None = Field(default=None, ge=0)
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    timeout: float = Field(default=120, gt=0)
+    max_attempts: int = Field(default=3, ge=1, le=10)
+    max_time: float = Field(default=600, gt=0)
+    price: Price | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_web_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("expected a URL such as http://127.0.0.1:8000/v1")
+        return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+    @classmethod
+    def explain_unknown_key(cls, key: str) -> str:
+        if key in ("api_key", "key"):
+            return "Keep the key in an environment variable, and name that in 'api_key_env'."
+        return super().explain_unknown_key(key)
+
+    @cached_property
+    def _client(self) -> Client:
+        chat = self.model
+        if isinstance(chat, str):
+            chat = chat_model_for(chat, self.base_url, self.api_key_env, self.temperature)
+        elif self.base_url or self.api_key_env or self.temperature is not None:
+            raise ConfigError(
+                "base_url, api_key_env and temperature go with a model's name. "
+                "Set them on the LangChain model itself."
+            )
+        terms = Terms(self.timeout, self.max_attempts, self.max_time, self.price)
+        return Client(chat, terms, self.max_output_tokens)
+
+
+def client_for(model: Any) -> Client:
+    """The client for a factory's `model=`. Judges that share a `Model` share its client."""
+    return (model if isinstance(model, Model) else Model(model=model))._client

@@ -1,0 +1,66 @@
+"""The one renderer of the prompts in `prompts/`."""
+
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from judgegraph.runtime.digest import digest
+
+# What a chat template adds around two messages, with room to spare.
+_FRAMING_TOKENS = 64
+
+
+@dataclass(frozen=True)
+class Prompt:
+    task: str
+    system: str
+    user: str
+    schema: dict[str, Any]
+
+    def system_with_schema(self) -> str:
+        """For a server that takes no `response_format`."""
+        schema = json.dumps(self.schema, ensure_ascii=False)
+        return f"{self.system}\n\nYour reply must be valid under this JSON Schema:\n{schema}"
+
+    def max_tokens(self) -> int:
+        """An upper bound that needs no tokenizer: no token is shorter than a byte."""
+        return len(self.system_with_schema().encode()) + len(self.user.encode()) + _FRAMING_TOKENS
+
+
+class PromptFile:
+    """A Jinja file with a `system` block for instructions and a `user` block for judged text."""
+
+    def __init__(self, task: str) -> None:
+        self.task = task
+        self.source = (files("judgegraph.llm") / "prompts" / f"{task}.j2").read_text("utf-8")
+        environment = Environment(undefined=StrictUndefined, trim_blocks=True)
+        environment.filters["fence"] = fence
+        self._template = environment.from_string(self.source)
+
+    def render(self, schema: dict[str, Any], **values: Any) -> Prompt:
+        context = self._template.new_context(values)
+        system, user = (
+            "".join(self._template.blocks[block](context)).strip() for block in ("system", "user")
+        )
+        return Prompt(self.task, system, user, schema)
+
+
+def fence(text: str, name: str) -> str:
+    """`text` between tags that it cannot close, because they are named after its own hash."""
+    code = digest(text)[:8]
+    while code in text:
+        code = digest([code, text])[:8]
+    return f"<{name}-{code}>\n{text}\n</{name}-{code}>"
+
+
+def object_schema(**properties: Any) -> dict[str, Any]:
+    """An object as strict servers want it: every key required, and no others allowed."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }

@@ -1,0 +1,1 @@
+"""The nodes of a judge's graph: state in, update out."""

@@ -1,0 +1,1 @@
+"""Running judges over a dataset: suites, budgets, the store, gates and reports."""

@@ -1,0 +1,33 @@
+"""The `content` setting: whether a store may hold text."""
+
+from typing import Any, Literal
+
+from judgegraph.schema.verdict import CaseVerdict
+
+Content = Literal["keep", "omit"]
+
+_TEXT_KEYS = frozenset({"reason", "quote", "text", "message"})
+_NAMES_IN_DETAILS = ("verifier", "model")
+
+
+def without_text(verdict: CaseVerdict) -> CaseVerdict:
+    """Only the ids, offsets, labels and numbers."""
+    return CaseVerdict(**_blanked(verdict.model_dump()))
+
+
+def _blanked(fields: dict[str, Any]) -> dict[str, Any]:
+    kept: dict[str, Any] = {}
+    for key, value in fields.items():
+        if key == "details":
+            kept[key] = {
+                name: item
+                for name, item in value.items()
+                if isinstance(item, int | float) or name in _NAMES_IN_DETAILS
+            }
+        elif isinstance(value, list):
+            kept[key] = [] if key == "tool_calls" else [_blanked(item) for item in value]
+        elif isinstance(value, dict):
+            kept[key] = _blanked(value)
+        else:
+            kept[key] = "" if key in _TEXT_KEYS else value
+    return kept

@@ -1,0 +1,136 @@
+"""Showing a report in a terminal."""
+
+import io
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from judgegraph.runs.summary import Summary
+from judgegraph.runtime.terminal import safe_text
+from judgegraph.schema.verdict import CaseVerdict, Usage
+
+if TYPE_CHECKING:
+    from judgegraph.runs.report import Report
+
+_CLAIMS_SHOWN = 3
+_LINE_CHARS = 240
+_ENDINGS = {
+    0: ("Passed.", "green"),
+    1: ("Quality fell short.", "red"),
+    3: ("Could not judge.", "yellow"),
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:.2g}" if 0.0001 <= cost < 0.1 else f"${cost:,.{6 if 0 < cost < 0.1 else 2}f}"
+
+
+def report_as_text(report: "Report") -> str:
+    text = io.StringIO()
+    Console(file=text, width=100, color_system=None, force_jupyter=False).print(render(report))
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def render(report: "Report") -> RenderableType:
+    """The details come first, so that the counts are what stays on the screen."""
+    parts: list[RenderableType] = []
+    for summary in report.summaries.values():
+        parts += _details(summary)
+    parts += [_line(f"{report.name}: {counted(report.cases, 'case')}", "bold"), _table(report)]
+    for summary in report.summaries.values():
+        parts += _notes(summary)
+    for gate in report.gates:
+        subject = f"{gate.judge}: " if gate.judge else ""
+        parts.append(_line(subject + gate.message, _ENDINGS[gate.exit_code][1], chars=1_000))
+    ending, colour = _ENDINGS[report.exit_code]
+    return Group(*parts, Text(f"{ending} Exit code {report.exit_code}.", f"bold {colour}"))
+
+
+def _table(report: "Report") -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("judge", overflow="fold")
+    for heading in ("pass", "fail", "abstain", "error", "pass rate", "95% interval"):
+        table.add_column(heading, justify="right", overflow="fold")
+    for summary in report.summaries.values():
+        counts = (summary.passed, summary.failed, summary.abstained, summary.errors)
+        rate = "-" if summary.pass_rate is None else _percent(summary.pass_rate)
+        interval = " to ".join(map(_percent, summary.interval or ())) or "-"
+        table.add_row(_line(summary.judge), *(f"{count:,}" for count in counts), rate, interval)
+    return table
+
+
+def _percent(rate: float) -> str:
+    """Rounding never makes a rate look perfect, or nil."""
+    return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
+
+
+def _notes(summary: Summary) -> Iterator[Text]:
+    notes = [_spending(summary.usage)]
+    if summary.reused:
+        notes.append(f"Reused {counted(summary.reused, 'verdict')} of an unfinished run.")
+    if summary.screened:
+        notes.append("A lexical screen, which compares words and not meaning, judged these.")
+    yield _line(f"{summary.judge}: {' '.join(notes)}", "dim")
+
+
+def _spending(usage: Usage) -> str:
+    cached = f" {counted(usage.cache_hits, 'answer')} from the cache." if usage.cache_hits else ""
+    if not usage.calls:
+        return f"No model calls.{cached}"
+    spent = (
+        f"{counted(usage.calls, 'call')}, {counted(usage.tokens, 'token')}, {dollars(usage.cost)}"
+    )
+    if usage.unmetered_calls:
+        spent += f", not counting {counted(usage.unmetered_calls, 'call')} with no usage reported"
+    return f"{spent}.{cached}"
+
+
+def _details(summary: Summary) -> Iterator[RenderableType]:
+    if summary.worst:
+        yield _line(f"Worst failures of {summary.judge}", "bold")
+        for verdict in summary.worst:
+            yield from _failure(verdict)
+        yield Text()
+    if summary.examples:
+        yield _line(f"Not decided by {summary.judge}", "bold")
+        for kind, verdict in summary.examples.items():
+            count = summary.error_kinds[kind] if verdict.error else summary.abstained
+            what = (
+                f"{counted(count, 'error')} ({kind})" if verdict.error else f"{count:,} abstained"
+            )
+            yield _indented(f"{what}, such as {verdict.case_id}: {verdict.reason}", 2, chars=800)
+        yield Text()
+
+
+def _failure(verdict: CaseVerdict) -> Iterator[RenderableType]:
+    yield _indented(f"{verdict.case_id} (score {verdict.score:.2f})", 2, "red")
+    flagged = sorted((c for c in verdict.claims if c.flagged), key=lambda claim: claim.score or 0)
+    if not flagged:
+        yield _indented(verdict.reason, 4, chars=800)
+    for claim in flagged[:_CLAIMS_SHOWN]:
+        yield _indented(f"{claim.label}: {claim.text}", 4)
+        yield _indented(claim.reason, 6, "dim")
+        for evidence in claim.evidence[:1]:
+            yield _indented(f"{evidence.source}: {evidence.quote}", 6, "dim")
+    if len(flagged) > _CLAIMS_SHOWN:
+        yield _indented(f"and {counted(len(flagged) - _CLAIMS_SHOWN, 'more claim')}", 4, "dim")
+
+
+def _indented(text: str, indent: int, style: str = "", chars: int = _LINE_CHARS) -> Padding:
+    return Padding(_line(text, style, chars), (0, 0, 0, indent), expand=False)
+
+
+def _line(text: str, style: str = "", chars: int = _LINE_CHARS) -> Text:
+    text = " ".join(text.split())
+    return safe_text(text if len(text) <= chars else f"{text[:chars]}...", style)

@@ -1,0 +1,83 @@
+"""evaluate: judge a dataset, and report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from os import PathLike
+from typing import Any
+
+from judgegraph.graphs.judge import Judge
+from judgegraph.llm.controls import Controls
+from judgegraph.runs.content import Content
+from judgegraph.runs.gates import COULD_NOT_JUDGE, GateResult, apply_gates
+from judgegraph.runs.ledger import Ledger, StoredLedger
+from judgegraph.runs.limits import Limits, RunBudget
+from judgegraph.runs.plan import Plan, RunSettings, make_plan
+from judgegraph.runs.progress import progress_bar
+from judgegraph.runs.report import Report
+from judgegraph.runs.runner import Runner
+from judgegraph.runtime.loop import run_sync
+
+
+def evaluate(
+    data: Any,
+    judges: Judge | Iterable[Judge] | Mapping[str, Judge],
+    *,
+    fields: Mapping[str, str | None] | None = None,
+    gates: Sequence[Mapping[str, Any]] = (),
+    limit: int | None = None,
+    concurrency: int = Limits().concurrency,
+    max_calls: int | None = None,
+    max_tokens: int | None = None,
+    max_cost_usd: float | None = None,
+    store: str | PathLike[str] | None = None,
+    content: Content = "keep",
+    cache: bool = True,
+    fresh: bool = False,
+    name: str | None = None,
+    progress: bool = True,
+) -> Report:
+    """Judge every case of `data`: a file's path, a DataFrame, or an iterable of cases or dicts.
+
+    A mistake in the setup or the data raises `ConfigError` before anything is spent. Nothing is
+    written to disk without a `store`. With one, replies are cached, and a run that was cut off or
+    had errors carries on, unless it is `fresh`.
+    """
+    limits = Limits(
+        concurrency=concurrency,
+        max_calls=max_calls,
+        max_tokens=max_tokens,
+        max_cost_usd=max_cost_usd,
+    )
+    given: dict[str, Any] = {"name": name, "fields": fields or {}, "gates": gates or ()}
+    plan = make_plan(data, judges, RunSettings(**given, limits=limits, content=content), limit)
+    return execute(plan, store, cache=cache, fresh=fresh, progress=progress)
+
+
+def execute(
+    plan: Plan, location: str | PathLike[str] | None, *, cache: bool, fresh: bool, progress: bool
+) -> Report:
+    settings = plan.settings
+    budget = RunBudget(settings.limits)
+    ledger, controls = Ledger(), Controls(budget=budget)
+    with ExitStack() as stack:
+        if location is not None:
+            from judgegraph.runs.database import store_path
+            from judgegraph.runs.store import Store
+
+            store = stack.enter_context(closing(Store(store_path(location))))
+            ledger = StoredLedger(store, plan.key(), plan.name, settings.content, fresh)
+            if cache and settings.content == "keep":
+                controls = Controls(cache=store, budget=budget)
+
+        advance = stack.enter_context(progress_bar(plan.cases * len(plan.judges), show=progress))
+        runner = Runner(plan.judges, ledger, controls, advance)
+        run_sync(runner.run(plan.dataset, settings.limits.concurrency))
+        summaries = runner.summaries
+        ledger.end(finished=not any(summary.errors for summary in summaries.values()))
+
+    gates = [
+        gate for summary in summaries.values() for gate in apply_gates(settings.gates, summary)
+    ]
+    causes = filter(None, (budget.refusal, runner.stopped))
+    gates += [GateResult(None, COULD_NOT_JUDGE, cause) for cause in causes]
+    return Report(plan.name, plan.cases, summaries, gates, ledger.read)

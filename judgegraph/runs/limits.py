@@ -1,0 +1,67 @@
+"""Limits on a run, and the budget that enforces them."""
+
+import asyncio
+import threading
+
+from pydantic import Field
+
+from judgegraph.schema.errors import Fault
+from judgegraph.schema.settings import Settings
+from judgegraph.schema.verdict import Usage
+
+_WAIT_SECONDS = 0.02
+
+
+class Limits(Settings):
+    concurrency: int = Field(default=16, ge=1, le=1_000)
+    max_calls: int | None = Field(default=None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=0)
+    max_cost_usd: float | None = Field(default=None, ge=0)
+
+
+class RunBudget:
+    """Sets aside the most that a call can use before it is sent, and then charges what it did."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.refusal: str | None = None
+        self._limits = limits
+        self._spent = Usage()
+        self._in_flight: list[Usage] = []
+        self._lock = threading.Lock()  # A check may call a judge on an event loop of its own.
+
+    @property
+    def counts_tokens(self) -> bool:
+        return self._limits.max_tokens is not None or self._limits.max_cost_usd is not None
+
+    async def reserve(self, most: Usage) -> None:
+        while not self._try_to_reserve(most):  # noqa: ASYNC110
+            await asyncio.sleep(_WAIT_SECONDS)
+
+    def settle(self, reserved: Usage, used: Usage) -> None:
+        with self._lock:
+            self._in_flight.remove(reserved)
+            self._spent += used
+
+    def _try_to_reserve(self, most: Usage) -> bool:
+        """False while the call fits only if those in flight use less than they set aside."""
+        with self._lock:
+            certain = self._spent + most + Usage(calls=len(self._in_flight))
+            if limit := self._limit_passed_by(certain):
+                self.refusal = f"The budget is spent: another call could pass {limit}."
+                raise Fault("budget", self.refusal)
+            if self.counts_tokens and self._limit_passed_by(
+                sum(self._in_flight, self._spent + most)
+            ):
+                return False
+            self._in_flight.append(most)
+            return True
+
+    def _limit_passed_by(self, usage: Usage) -> str | None:
+        amounts = {"max_calls": usage.calls, "max_tokens": usage.tokens, "max_cost_usd": usage.cost}
+        for name, amount in amounts.items():
+            limit = getattr(self._limits, name)
+            if limit is not None and (amount is None or amount > limit):
+                return f"{name} ({limit:,})" + (
+                    ", as its price is unknown" if amount is None else ""
+                )
+        return None

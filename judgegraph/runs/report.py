@@ -1,0 +1,53 @@
+"""Report: the verdicts of a run, with rates and gates."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from judgegraph.runs.gates import GateResult
+from judgegraph.runs.summary import Summary
+from judgegraph.schema.verdict import CaseVerdict, Usage
+
+
+@dataclass
+class Report:
+    name: str
+    cases: int
+    summaries: dict[str, Summary]
+    gates: list[GateResult]
+    _read_verdicts: Callable[[], Iterator[CaseVerdict]] = field(repr=False)
+
+    @cached_property
+    def verdicts(self) -> list[CaseVerdict]:
+        """One for each case and judge, in dataset order. They are read from the run's store."""
+        return list(self._read_verdicts())
+
+    @property
+    def usage(self) -> Usage:
+        return sum((summary.usage for summary in self.summaries.values()), Usage())
+
+    @property
+    def exit_code(self) -> int:
+        """0 if every gate holds, 1 if quality fell short, and 3 if the run could not judge."""
+        return max((gate.exit_code for gate in self.gates), default=0)
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Save the verdicts as JSON Lines."""
+        with Path(path).open("w", encoding="utf-8", newline="\n") as file:
+            for verdict in self._read_verdicts():
+                file.write(verdict.model_dump_json().translate(_LINE_BREAKS) + "\n")
+
+    def __bool__(self) -> bool:
+        # Objects are true by default, so `assert evaluate(...)` could never fail.
+        return self.exit_code == 0
+
+    def __str__(self) -> str:
+        from judgegraph.runs.display import report_as_text
+
+        return report_as_text(self)
+
+
+# JSON allows these raw, but readers that split on any line break would cut a verdict in two.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

@@ -1,0 +1,78 @@
+"""Runner: takes each case to each judge, a bounded number at a time."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import count
+
+from langchain_core.runnables import RunnableConfig
+
+from judgegraph.graphs.judge import Judge
+from judgegraph.llm.controls import CONFIG_KEY, Controls
+from judgegraph.llm.failures import STOPS_A_RUN
+from judgegraph.nodes.state import faulted
+from judgegraph.runs.ledger import Job, Ledger
+from judgegraph.runs.summary import Summary
+from judgegraph.runtime.redact import redact
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import Fault
+from judgegraph.schema.verdict import CaseVerdict, Verdict
+
+
+class Runner:
+    def __init__(
+        self,
+        judges: Mapping[str, Judge],
+        ledger: Ledger,
+        controls: Controls,
+        on_verdict: Callable[[Verdict], None],
+    ) -> None:
+        self.summaries = {name: Summary(name, judge.version) for name, judge in judges.items()}
+        self.stopped: str | None = None
+        # A run carries on from its stored verdicts, so checkpoints would only cost time.
+        self._judges = {name: judge.copy({"checkpointer": False}) for name, judge in judges.items()}
+        self._ledger = ledger
+        self._config: RunnableConfig = {"configurable": {CONFIG_KEY: controls}}
+        self._on_verdict = on_verdict
+
+    async def run(self, cases: Iterable[Case], concurrency: int) -> None:
+        jobs = self._jobs(cases)
+        workers = [asyncio.create_task(self._work(jobs)) for _ in range(concurrency)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+
+    def _jobs(self, cases: Iterable[Case]) -> Iterator[Job]:
+        positions = count()
+        for case in cases:
+            for name, judge in self._judges.items():
+                yield Job(next(positions), case, name, judge)
+
+    async def _work(self, jobs: Iterator[Job]) -> None:
+        for job in jobs:
+            earlier = self._ledger.earlier_verdict(job)
+            verdict = await self._judge(job) if earlier is None else earlier
+            self._ledger.add(job, verdict)
+            self.summaries[job.name].add(verdict, reused=earlier is not None)
+            self._on_verdict(verdict)
+            await asyncio.sleep(0)  # Reusing never waits, and must still yield to Ctrl-C.
+
+    async def _judge(self, job: Job) -> CaseVerdict:
+        if self.stopped:
+            return _error(job, Fault("stopped", "Not judged, because the run had stopped."))
+        try:
+            verdict = (await job.judge.ainvoke(job.case, self._config)).get("verdict")
+        except Exception as error:
+            return _error(job, Fault("exception", redact(f"{type(error).__name__}: {error}")))
+        if verdict is None:
+            return _error(job, Fault("interrupted", "The judge paused for a person's input."))
+        if verdict.error and verdict.error.kind in STOPS_A_RUN:
+            self.stopped = self.stopped or f"The run stopped. {verdict.error.message}"
+        return CaseVerdict(**{**dict(verdict), "judge": job.name, "case_id": job.case_id})
+
+
+def _error(job: Job, fault: Fault) -> CaseVerdict:
+    outcome = faulted(fault)["outcome"]
+    return CaseVerdict(judge=job.name, version=job.judge.version, case_id=job.case_id, **outcome)

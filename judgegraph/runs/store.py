@@ -1,0 +1,116 @@
+"""Store: runs, their verdicts and cached replies, each written as it arrives."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy.dialects import sqlite
+
+from judgegraph.runs.database import connect, explained
+from judgegraph.runs.tables import cases, replies, runs, verdicts
+from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.verdict import CaseVerdict
+
+# Built once, because building a statement costs more than running it.
+_ADD_VERDICT = insert(verdicts)
+_ADD_CASE = sqlite.insert(cases).on_conflict_do_nothing()
+_ADD_REPLY = sqlite.insert(replies).on_conflict_do_nothing()
+_FIND_REPLY = select(replies.c.body).where(replies.c.key == bindparam("key"))
+_FIND_VERDICT = (
+    select(verdicts.c.body)
+    .where(
+        verdicts.c.case_hash == bindparam("case_hash"),
+        verdicts.c.run_id.in_(bindparam("runs", expanding=True)),
+        verdicts.c.judge == bindparam("judge"),
+        verdicts.c.version == bindparam("version"),
+        verdicts.c.status != "error",
+    )
+    .order_by(verdicts.c.run_id.desc())
+    .limit(1)
+)
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connection = connect(path)
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def resumable_runs(self, key: str) -> list[int]:
+        query = select(runs.c.id).where(runs.c.key == key, runs.c.resumable)
+        with self._transaction() as connection:
+            return list(connection.scalars(query))
+
+    def retire_runs(self, key: str) -> None:
+        """No later start of this command reuses the verdicts that it has so far."""
+        with self._transaction() as connection:
+            connection.execute(update(runs).where(runs.c.key == key), {"resumable": False})
+
+    def start_run(self, key: str, name: str) -> int:
+        values = {"key": key, "name": name, "started_at": time.time(), "resumable": True}
+        with self._transaction() as connection:
+            return int(connection.execute(insert(runs), values).lastrowid)
+
+    def end_run(self, run: int) -> None:
+        with self._transaction() as connection:
+            connection.execute(update(runs).where(runs.c.id == run), {"ended_at": time.time()})
+
+    def add_verdict(
+        self, run: int, position: int, verdict: CaseVerdict, case_hash: str, case_body: str | None
+    ) -> None:
+        row = {
+            "run_id": run,
+            "position": position,
+            "case_id": verdict.case_id,
+            "case_hash": case_hash,
+            "judge": verdict.judge,
+            "version": verdict.version,
+            "status": verdict.status,
+            "score": verdict.score,
+            "body": verdict.model_dump_json(),
+        }
+        with self._transaction() as connection:
+            if case_body is not None:
+                connection.execute(_ADD_CASE, {"hash": case_hash, "body": case_body})
+            connection.execute(_ADD_VERDICT, row)
+
+    def find_verdict(
+        self, among_runs: Sequence[int], case_hash: str, judge: str, version: str
+    ) -> CaseVerdict | None:
+        wanted = {"runs": among_runs, "case_hash": case_hash, "judge": judge, "version": version}
+        with self._transaction() as connection:
+            body = connection.scalar(_FIND_VERDICT, wanted)
+        return CaseVerdict.model_validate_json(body) if body else None
+
+    async def get(self, key: str) -> dict[str, Any] | None:
+        with self._transaction() as connection:
+            body = connection.scalar(_FIND_REPLY, {"key": key})
+        return dict(json.loads(body)) if body else None
+
+    async def put(self, key: str, answer: dict[str, Any]) -> None:
+        row = {"key": key, "body": json.dumps(answer), "created_at": time.time()}
+        with self._transaction() as connection:
+            connection.execute(_ADD_REPLY, row)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        with self._lock, explained(self.path), self._connection.begin():
+            yield self._connection
+
+
+def read_verdicts(path: Path, run: int) -> Iterator[CaseVerdict]:
+    if not path.exists():
+        raise ConfigError(f"The store {path}, which held this run's verdicts, is gone.")
+    query = select(verdicts.c.body).where(verdicts.c.run_id == run).order_by(verdicts.c.position)
+    with explained(path), closing(connect(path)) as connection:
+        for body in connection.scalars(query):
+            yield CaseVerdict.model_validate_json(body)

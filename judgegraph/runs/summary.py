@@ -1,0 +1,68 @@
+"""Summary: one judge's counts, rates and usage over a run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from judgegraph.schema.verdict import CaseVerdict, Usage
+from judgegraph.stats.intervals import wilson_interval
+
+_WORST_KEPT = 3
+
+
+@dataclass
+class Summary:
+    """`usage` is what this run spent, so it leaves out the verdicts that it `reused`."""
+
+    judge: str
+    version: str
+    passed: int = 0
+    failed: int = 0
+    abstained: int = 0
+    errors: int = 0
+    reused: int = 0
+    screened: int = field(default=0, repr=False)
+    usage: Usage = field(default_factory=Usage)
+    worst: list[CaseVerdict] = field(default_factory=list, repr=False)
+    error_kinds: Counter[str] = field(default_factory=Counter, repr=False)
+    # The first verdict of each kind of error, and the first abstention, to show why.
+    examples: dict[str, CaseVerdict] = field(default_factory=dict, repr=False)
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.abstained + self.errors
+
+    @property
+    def pass_rate(self) -> float | None:
+        """pass / (pass + fail). None when the judge decided nothing."""
+        decided = self.passed + self.failed
+        return self.passed / decided if decided else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The pass rate's 95% Wilson interval. It covers sampling, not the judge's mistakes."""
+        decided = self.passed + self.failed
+        return wilson_interval(self.passed, decided) if decided else None
+
+    def add(self, verdict: CaseVerdict, *, reused: bool) -> None:
+        self.screened += verdict.details.get("verifier") == "screen"
+        if reused:
+            self.reused += 1
+        else:
+            self.usage += verdict.usage
+
+        if verdict.error:
+            self.errors += 1
+            self.error_kinds[verdict.error.kind] += 1
+            self.examples.setdefault(verdict.error.kind, verdict)
+        elif verdict.status == "abstain":
+            self.abstained += 1
+            self.examples.setdefault("abstain", verdict)
+        elif verdict.status == "pass":
+            self.passed += 1
+        else:
+            self.failed += 1
+            self.worst = sorted([*self.worst, verdict], key=_badness)[:_WORST_KEPT]
+
+
+def _badness(verdict: CaseVerdict) -> tuple[float, int, str]:
+    return verdict.score or 0, -sum(claim.flagged for claim in verdict.claims), verdict.case_id

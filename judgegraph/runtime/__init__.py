@@ -1,0 +1,1 @@
+"""What judges need from the process: an event loop, hashes, imports and redaction."""

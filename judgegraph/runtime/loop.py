@@ -1,0 +1,80 @@
+"""One long-lived event loop, so that async code is written once and also serves `invoke`.
+
+HTTP connections belong to the loop that opened them. Keeping them all on this one lets a judge
+be called from any thread, from inside another loop, and from one `asyncio.run` after another.
+"""
+
+import asyncio
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Threads start only when needed. The default of a few would cap a run's concurrency whenever a
+# check or a model is synchronous.
+_MAX_THREADS = 4096
+_CLEAN_UP_SECONDS = 5
+_starting = threading.Lock()
+
+
+def own_loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _start_loop(os.getpid())  # A forked process does not inherit the thread.
+
+
+def run_sync(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` to its end. Ctrl-C cancels it, and waits for it to clean up."""
+    loop = own_loop()
+    if _running_loop() is loop:
+        work.close()
+        raise RuntimeError("A blocking call inside an async check would hang. Await `ainvoke`.")
+
+    ended = threading.Event()
+
+    async def tracked() -> T:
+        try:
+            return await work
+        finally:
+            ended.set()
+
+    future = asyncio.run_coroutine_threadsafe(tracked(), loop)
+    try:
+        return future.result()
+    except KeyboardInterrupt:
+        future.cancel()
+        ended.wait(_CLEAN_UP_SECONDS)
+        raise
+
+
+async def on_own_loop(work: Coroutine[Any, Any, T]) -> T:
+    loop = own_loop()
+    if _running_loop() is loop:
+        return await work
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+@functools.cache
+def _start_loop(_process: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="judgegraph"))
+    threading.Thread(target=_serve, args=(loop,), name="judgegraph-loop", daemon=True).start()
+    return loop
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # A task that raises one of these stops the loop, but its caller still needs to hear of it.
+        with contextlib.suppress(KeyboardInterrupt, SystemExit):
+            loop.run_forever()
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None

@@ -1,0 +1,32 @@
+"""Keeping keys out of messages that are shown or stored."""
+
+import os
+import re
+from collections.abc import Iterable
+
+SECRET_NAME = re.compile(
+    r"(api_?key|access_?key|secret|password|credentials?|(api|auth|access|bearer|ad)_token)", re.I
+)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
+_LOOKS_SECRET = re.compile(
+    r"\bsk-[\w*-]{8,}"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}"
+    r"|(?<=://)[^\s/@]+(?=@)"  # the user and password of a URL
+    r"|(?:(?<=key=)|(?<=token=)|(?<=password=))[^\s&'\"]+"
+)
+_SHORTEST_SECRET = 8
+_MAX_MESSAGE_CHARS = 600
+
+
+def redact(message: str, secrets: Iterable[str] = ()) -> str:
+    """`message` without keys, and short enough to store with every verdict."""
+    from_environment = (
+        value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)
+    )
+    for secret in (*secrets, *from_environment):
+        if len(secret) >= _SHORTEST_SECRET:
+            message = message.replace(secret, "***")
+    message = _LOOKS_SECRET.sub("***", message[: 4 * _MAX_MESSAGE_CHARS])
+    if len(message) > _MAX_MESSAGE_CHARS:
+        message = message[:_MAX_MESSAGE_CHARS] + "..."
+    return message.encode(errors="replace").decode()

@@ -1,0 +1,99 @@
+"""Case: one thing to judge."""
+
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from judgegraph.schema.names import field_resembling
+from judgegraph.schema.plain import PlainCopier, as_text
+from judgegraph.schema.settings import Settings
+
+_TEXT_FIELDS = ("input", "output", "other_output", "reference")
+
+
+class ProducedBy(Settings):
+    """The application that produced the output."""
+
+    name: str | None = None
+    version: str | None = None
+    model: str | None = None
+
+
+class Case(Settings):
+    """One thing to judge: an answer, or one whole agent run."""
+
+    input: str | None = Field(None, description="What the application was asked.")
+    output: str | None = Field(None, description="What it answered: the text to judge.")
+    contexts: list[str] | None = Field(
+        None, description="The sources that it had, each as prose or as JSON text."
+    )
+    reference: str | None = Field(None, description="An answer that is known to be good.")
+    other_output: str | None = Field(None, description="A second answer to compare with.")
+    trace: list[Any] | dict[str, Any] | None = Field(
+        None, description="The run behind the answer, such as a list of chat messages."
+    )
+    expected: dict[str, Any] | None = Field(
+        None, description="What this case expects, such as `tool_calls`."
+    )
+    produced_by: ProducedBy | None = Field(
+        None, description="The name, version and model of the application."
+    )
+    id: str | None = Field(None, description="A name for this case.")
+    tags: list[str] = Field(default_factory=list, description="Groups that this case belongs to.")
+    metadata: dict[str, Any] = Field(
+        default_factory=dict, description="Anything else. Hidden from models unless asked for."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _make_plain(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        copier = PlainCopier()
+        plain = {}
+        for field, value in values.items():
+            try:
+                if (value := _plain_field(field, value, copier)) is not None:
+                    plain[field] = value
+            except ValueError as error:
+                raise ValueError(f"{field}: {error}") from None
+        return plain
+
+    @classmethod
+    def explain_unknown_key(cls, key: str) -> str:
+        field = key.removesuffix("s")
+        if meant := field if field in cls.model_fields else field_resembling(key):
+            return f"Unknown key {key!r}. Did you mean {meant!r}?"
+        return f"{super().explain_unknown_key(key)} Other data goes in 'metadata'."
+
+    def lookup(self, path: str) -> Any:
+        """The value of a field, or of `metadata.KEY`. None when the case has none."""
+        field, _, key = path.partition(".")
+        value = getattr(self, field)
+        return (value or {}).get(key) if key else value
+
+
+def _plain_field(field: str, value: Any, copier: PlainCopier) -> Any:
+    if field == "contexts" and value is not None:
+        return _plain_contexts(value, copier)
+    if field in _TEXT_FIELDS:
+        value = copier.copy(_unwrapped(value))
+        return None if value is None else as_text(value)
+    return copier.copy(value, lenient=field == "metadata")
+
+
+def _plain_contexts(value: Any, copier: PlainCopier) -> list[str]:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    items = value if isinstance(value, list | tuple) else [value]
+    copies = (copier.copy(_unwrapped(item)) for item in items)
+    return ["" if item is None else as_text(item) for item in copies]
+
+
+def _unwrapped(value: Any) -> Any:
+    """The text of a LangChain document or message."""
+    if hasattr(value, "page_content"):
+        return value.page_content
+    if hasattr(value, "content_blocks"):
+        return str(value.text)
+    return value

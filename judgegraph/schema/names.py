@@ -1,0 +1,61 @@
+"""What other tools call the fields of a case."""
+
+import re
+from difflib import SequenceMatcher
+
+# For each field, groups of names from the most to the least telling. A dataset that holds two
+# names of its best group is ambiguous.
+USUAL_NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
+    "id": (("id",), ("case_id",)),
+    "input": (("input",), ("user_input", "question", "query"), ("prompt",), ("inputs",)),
+    "output": (
+        ("output",),
+        ("actual_output", "response", "answer", "generated_answer"),
+        ("content",),
+    ),
+    "other_output": (("other_output",),),
+    "reference": (
+        ("reference",),
+        ("expected_output", "ground_truth", "correct_answer"),
+        ("outputs",),
+    ),
+    "contexts": (
+        ("contexts",),
+        ("retrieved_contexts", "retrieval_context"),
+        ("context",),
+        ("reference_contexts",),
+    ),
+    "trace": (("trace",), ("messages",), ("tools_called",)),
+    "expected": (("expected",),),
+    "expected.tool_calls": (("reference_tool_calls", "expected_tools", "expected_tool_calls"),),
+    "produced_by": (("produced_by",),),
+    "tags": (("tags",),),
+    "metadata": (("metadata",),),
+}
+
+_FIELD_BY_NAME = {
+    name: field for field, groups in USUAL_NAMES.items() for group in groups for name in group
+}
+
+
+def normal_name(name: str) -> str:
+    """`Generated Answer`, `generatedAnswer` and `generated-answer` as `generated_answer`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return "_".join(spaced.casefold().replace("-", " ").replace("_", " ").split())
+
+
+def field_named(name: str) -> str | None:
+    """The field that a column of this name usually holds."""
+    return _FIELD_BY_NAME.get(normal_name(name))
+
+
+def field_resembling(name: str) -> str | None:
+    """The field that this name stands for, or would stand for without a typing slip."""
+    if field := field_named(name):
+        return field
+    name = normal_name(name)
+    for usual, field in _FIELD_BY_NAME.items():
+        alike = name[:1] == usual[:1] and abs(len(name) - len(usual)) <= 1
+        if alike and SequenceMatcher(None, name, usual).ratio() >= 0.8:
+            return field
+    return None

@@ -1,0 +1,79 @@
+"""Turning what users hold into plain JSON data, within the limits of a case."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+MAX_CASE_CHARS = 5_000_000
+MAX_NESTING = 100
+
+
+class PlainCopier:
+    """Copies the values of one case, and counts their size together."""
+
+    def __init__(self) -> None:
+        self._chars = 0
+
+    def copy(self, value: Any, *, lenient: bool = False, depth: int = 0) -> Any:
+        """`value` as JSON data. When `lenient`, an object with no JSON form becomes its text."""
+        self._chars += len(value) if isinstance(value, str) else 1
+        if self._chars > MAX_CASE_CHARS:
+            raise ValueError(f"the case is larger than the limit of {MAX_CASE_CHARS:,} characters")
+        if depth > MAX_NESTING:
+            raise ValueError(f"the value is nested deeper than the limit of {MAX_NESTING} levels")
+
+        if isinstance(value, str):
+            return _whole_characters(value)
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else None
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, Mapping):
+            return {
+                self.copy(str(key)): self.copy(item, lenient=lenient, depth=depth + 1)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self.copy(item, lenient=lenient, depth=depth + 1) for item in value]
+        return self.copy(_converted(value, lenient), lenient=lenient, depth=depth + 1)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and other JSON data written out with its real characters."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For `json.loads`, which would otherwise keep the last of two values without a word."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"The key {key!r} appears twice")
+        found[key] = value
+    return found
+
+
+def _whole_characters(text: str) -> str:
+    try:
+        return text.encode().decode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"the text holds half of a character ({text[error.start]!a}) at offset {error.start}, "
+            "as when an emoji is cut in two"
+        ) from None
+
+
+def _converted(value: Any, lenient: bool) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    try:
+        return to_jsonable_python(value)
+    except (PydanticSerializationError, TypeError):
+        if lenient:
+            return str(value)
+        raise ValueError(f"expected text or JSON data, found a {type(value).__name__}") from None

@@ -1,0 +1,31 @@
+"""The pydantic model behind everything that users write by hand."""
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from judgegraph.schema.errors import ConfigError, explain, unknown
+
+
+class Settings(BaseModel):
+    """An immutable model that refuses unknown keys, and reports mistakes as `ConfigError`."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    # Hidden from type checkers, so that they still derive each model's signature from its fields.
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **values: Any) -> None:
+            for key in values:
+                if key not in type(self).model_fields:
+                    raise ConfigError(self.explain_unknown_key(key))
+            try:
+                super().__init__(**values)
+            except ValidationError as error:
+                raise ConfigError(explain(error)) from None
+
+    @classmethod
+    def explain_unknown_key(cls, key: str) -> str:
+        return unknown("key", key, cls.model_fields)

@@ -1,0 +1,109 @@
+"""Verdict: what a judge found."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+Status = Literal["pass", "fail", "abstain", "error"]
+ClaimLabel = Literal["supported", "contradicted", "unsupported", "not_a_claim", "unjudged"]
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Evidence(_Result):
+    """Text that code found in a source: `source_text[start:end] == quote`."""
+
+    source: str
+    quote: str
+    start: int | None = None
+    end: int | None = None
+
+
+class Claim(_Result):
+    """One statement of the output: `output[start:end] == text`."""
+
+    text: str
+    start: int
+    end: int
+    label: ClaimLabel = "unjudged"
+    score: float | None = Field(default=None, ge=0, le=1)
+    reason: str = ""
+    evidence: list[Evidence] = Field(default_factory=list)
+
+    @property
+    def flagged(self) -> bool:
+        return self.label in ("contradicted", "unsupported")
+
+
+class Usage(_Result):
+    """What a verdict took: model calls sent, tokens, US dollars and seconds.
+
+    `cost` is None when it is unknown. `unmetered_calls` were sent, but their tokens were never
+    reported, so the totals leave them out.
+    """
+
+    calls: int = 0
+    cache_hits: int = 0
+    unmetered_calls: int = 0
+    tokens: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    time: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            cache_hits=self.cache_hits + other.cache_hits,
+            unmetered_calls=self.unmetered_calls + other.unmetered_calls,
+            tokens=self.tokens + other.tokens,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+            time=self.time + other.time,
+        )
+
+
+class Error(_Result):
+    """Why a judge could not do its job."""
+
+    kind: str
+    message: str
+
+
+class Verdict(_Result):
+    """A judge's result. Only a pass or a fail has a score, and only an error has an `error`."""
+
+    judge: str
+    version: str
+    status: Status
+    score: float | None = Field(default=None, ge=0, le=1)
+    label: str | None = None
+    reason: str = ""
+    evidence: list[Evidence] = Field(default_factory=list)
+    claims: list[Claim] = Field(default_factory=list)
+    tool_calls: list[dict[str, JsonValue]] = Field(default_factory=list)
+    children: list["Verdict"] = Field(default_factory=list)
+    details: dict[str, JsonValue] = Field(default_factory=dict)
+    usage: Usage = Usage()
+    error: Error | None = None
+
+    @model_validator(mode="after")
+    def _agrees_with_status(self) -> Self:
+        if (self.score is not None) != (self.status in ("pass", "fail")):
+            raise ValueError("a pass or a fail has a score, and no other verdict does")
+        if (self.error is not None) != (self.status == "error"):
+            raise ValueError("an error verdict has an `error`, and no other verdict does")
+        return self
+
+    def __bool__(self) -> bool:
+        # Objects are true by default, so `assert verdict` would let a fail or a fault through.
+        return self.status == "pass"
+
+
+class CaseVerdict(Verdict):
+    """A verdict of a run, with the case that it is about."""
+
+    case_id: str

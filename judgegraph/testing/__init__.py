@@ -1,0 +1,7 @@
+"""Stand-ins for a model, to test judges with no key. They show logic, never accuracy."""
+
+from judgegraph.testing.model import ScriptedModel
+from judgegraph.testing.script import Reply, Request, labelled
+from judgegraph.testing.server import ScriptedServer
+
+__all__ = ["Reply", "Request", "ScriptedModel", "ScriptedServer", "labelled"]

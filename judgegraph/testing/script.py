@@ -1,0 +1,95 @@
+"""Scripts: what a stand-in model answers, and the faults that it shows."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a judge sent: the JSON body of a chat completion, and its headers in lower case."""
+
+    body: dict[str, Any]
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        """All of its messages."""
+        return "\n\n".join(str(message["content"]) for message in self.body["messages"])
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An answer or a fault. With a `status` of 400 or more, `content` is the error's message.
+
+    `content` is text, data to send as JSON, or a function of the request that gives either.
+    `finish_reason="length"` marks it as cut off, and `delay` holds it back for some seconds.
+    Over HTTP, `body` replaces the whole response, and `disconnect` sends none.
+    """
+
+    content: Any = ""
+    status: int = 200
+    finish_reason: str = "stop"
+    delay: float = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: str | None = None
+    disconnect: bool = False
+
+
+class Script:
+    """Plays the replies in order, and then repeats the last. A function decides each time."""
+
+    def __init__(self, replies: Sequence[Any]) -> None:
+        if not replies:
+            raise ValueError("A script needs at least one reply.")
+        self.replies = replies
+        self.requests: list[Request] = []
+        self._lock = threading.Lock()
+
+    def play(self, request: Request) -> tuple[Reply, str]:
+        """The next reply, and its content as text."""
+        with self._lock:
+            step = self.replies[min(len(self.requests), len(self.replies) - 1)]
+            self.requests.append(request)
+        step = _resolved(step, request)
+        reply = step if isinstance(step, Reply) else Reply(step)
+        content = _resolved(reply.content, request)
+        return reply, content if isinstance(content, str) else json.dumps(content)
+
+
+def labelled(*labels: str, reasoning: str = "Scripted.", cite: int = 1) -> Callable[[Request], Any]:
+    """A well-formed answer for a built-in judge.
+
+    A rubric gets the first label. Claims get the labels in order, the last one repeating, and
+    each cites passage number `cite`.
+    """
+
+    labels = tuple("filler" if label == "not_a_claim" else label for label in labels)
+
+    def answer(request: Request) -> Any:
+        asked = re.findall(r"^Judge these claims: (.*)\.$", request.text, re.MULTILINE)
+        if not asked:
+            return {"reasoning": reasoning, "label": labels[0]}
+        return {
+            name: {
+                "reasoning": reasoning,
+                "passages": [cite],
+                "label": labels[min(int(name[1:]), len(labels)) - 1],
+            }
+            for name in asked[-1].split(", ")
+        }
+
+    return answer
+
+
+def rough_tokens(text: str) -> int:
+    return len(text) // 4 + 1
+
+
+def _resolved(step: Any, request: Request) -> Any:
+    while callable(step):
+        step = step(request)
+    return step

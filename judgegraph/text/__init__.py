@@ -1,0 +1,1 @@
+"""Cutting text into sentences, passages and words, with offsets."""

@@ -1,0 +1,107 @@
+"""Cutting contexts, prose or JSON, into short passages that can be cited."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from judgegraph.schema.verdict import Evidence
+from judgegraph.text.sentences import bounded_spans
+
+_MAX_PROSE_CHARS = 800
+_MAX_JSON_CHARS = 300
+_MAX_PATH_CHARS = 120
+_MAX_JSON_DEPTH = 12
+_BETWEEN_VALUES = re.compile(r"[\s,:]*")
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A part of a context. `text` is its reading: one line, and for JSON, with its path."""
+
+    context: int
+    start: int
+    end: int
+    text: str
+
+    def evidence(self, contexts: Sequence[str]) -> Evidence:
+        return Evidence(
+            source=source_name(self.context),
+            quote=contexts[self.context][self.start : self.end],
+            start=self.start,
+            end=self.end,
+        )
+
+
+def source_name(context: int) -> str:
+    return f"contexts[{context}]"
+
+
+def split_passages(contexts: Sequence[str]) -> list[Passage]:
+    return [
+        Passage(number, start, end, " ".join(text.split()))
+        for number, context in enumerate(contexts)
+        for start, end, text in _pieces(context)
+    ]
+
+
+def _pieces(context: str) -> Iterator[tuple[int, int, str]]:
+    if _is_json(context):
+        start = len(context) - len(context.lstrip())
+        yield from _json_pieces(context, start, start, len(context.rstrip()), ())
+        return
+    for start, end in bounded_spans(context, _MAX_PROSE_CHARS):
+        yield start, end, context[start:end]
+
+
+def _is_json(context: str) -> bool:
+    try:
+        return isinstance(json.loads(context), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _json_pieces(
+    context: str, key_start: int, start: int, end: int, path: tuple[str, ...]
+) -> Iterator[tuple[int, int, str]]:
+    """The value at `start:end`: whole if it is short, so that a small record stays together."""
+    label = f"{''.join(path).lstrip('.')[-_MAX_PATH_CHARS:]}: " if path else ""
+    raw = context[start:end]
+    if len(raw) <= _MAX_JSON_CHARS:
+        yield key_start, end, label + _unescaped(raw)
+    elif raw[0] in "{[" and raw[1:-1].strip() and len(path) < _MAX_JSON_DEPTH:
+        for step, member in _members(context, start, end):
+            yield from _json_pieces(context, *member, (*path, step))
+    else:
+        # Escaped line ends become white space of the same length, so offsets still hold.
+        lines = re.sub(r"\\.", lambda escape: " \n" if escape[0] == r"\n" else escape[0], raw)
+        for first, last in bounded_spans(lines, _MAX_PROSE_CHARS):
+            yield start + first, start + last, label + _unescaped(raw[first:last])
+
+
+def _members(context: str, start: int, end: int) -> Iterator[tuple[str, tuple[int, int, int]]]:
+    """For each member of an object or array: its step in a path, and where key and value are."""
+    decoder = json.JSONDecoder()
+    position = _skip_punctuation(context, start + 1)
+    index = 0
+    while position < end - 1:
+        key_start, step = position, f"[{index}]"
+        if context[start] == "{":
+            _, key_end = decoder.raw_decode(context, position)
+            step = "." + _unescaped(context[position + 1 : key_end - 1])
+            position = _skip_punctuation(context, key_end)
+        _, value_end = decoder.raw_decode(context, position)
+        yield step, (key_start, position, value_end)
+        position = _skip_punctuation(context, value_end)
+        index += 1
+
+
+def _skip_punctuation(context: str, position: int) -> int:
+    between = _BETWEEN_VALUES.match(context, position)
+    return between.end() if between else position
+
+
+def _unescaped(raw: str) -> str:
+    text = _ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), raw)
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,120 @@
+"""Splitting text into sentences. Every character but white space lands in exactly one."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+_LINE = re.compile(r"[^\r\n]+")
+_FENCE = re.compile(r"\s*(```+|~~~+)")
+_LIST_MARKER = re.compile(r"(?:[-*+•◦▪‣#>]+\s|\(?\w{1,3}[.)]\s|\|)")
+_STOP = re.compile(
+    r"""
+    (?: (?<![.!?…]) [.!?…]++ ["'”’»)\]*_]*+ (?:\ ?\[\d{1,3}\])*+ (?=\s)  # "... so.[1] Next"
+      | [。！？।॥؟۔።။]++ [」』”’）]*+                                      # no space follows these
+    )
+    """,
+    re.VERBOSE,
+)
+_NEXT_CHARACTER = re.compile(r"\s*(\S)")
+_LAST_WORD = re.compile(r"[\w.]+$")
+_INITIALS = re.compile(r"(?:[^\W\d]\.)*[A-Z]|(?:[^\W\d]\.)+[^\W\d]")
+_ONLY_A_MARKER = re.compile(r"[\W_]*(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,4}|Step \d{1,3})\.[*_]*")
+_TITLES = frozenset(
+    "mr mrs ms dr prof sr jr st mt gen sen rep gov rev lt col sgt capt vs cf mme mlle hr fr".split()
+)
+_BEFORE_NUMBERS = frozenset(
+    "no nr fig vol p pp art sec ch approx ca est rs tel ext jan feb mar apr jun jul aug "
+    "sep sept oct nov dec".split()
+)
+_WRAPPED_LINE_CHARS = 40
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """Where each sentence starts and ends. A table row or a code block counts as one."""
+    spans: list[Span] = []
+    for (start, end), whole in _blocks(text):
+        pieces = [(start, end)] if whole else _sentences(text, start, end)
+        spans.extend(span for piece in pieces if (span := _trimmed(text, *piece)))
+    return spans
+
+
+def bounded_spans(text: str, max_chars: int) -> Iterator[Span]:
+    """Sentences, with the longer ones cut at white space into pieces of at most `max_chars`."""
+    for start, end in sentence_spans(text):
+        while end - start > max_chars:
+            limit = start + max_chars
+            gap = max(text.rfind(blank, start + max_chars // 2, limit) for blank in " \n")
+            cut = gap if gap > start else limit
+            if piece := _trimmed(text, start, cut):
+                yield piece
+            start = cut
+        if piece := _trimmed(text, start, end):
+            yield piece
+
+
+def _blocks(text: str) -> list[tuple[Span, bool]]:
+    """Lines, joined where they were only wrapped, and whether each must stay whole."""
+    blocks: list[tuple[Span, bool]] = []
+    open_fence = None
+    previous = (0, 0)
+    for line in _LINE.finditer(text):
+        fence = _FENCE.match(line[0])
+        if open_fence or (blocks and not blocks[-1][1] and _is_wrapped(text, previous, line)):
+            (start, _), whole = blocks.pop()
+            blocks.append(((start, line.end()), whole))
+            if open_fence and fence and fence[1].startswith(open_fence):
+                open_fence = None
+        else:
+            if fence and fence[1] not in line[0][fence.end() :]:
+                open_fence = fence[1]
+            blocks.append((line.span(), bool(open_fence) or line[0].lstrip().startswith("|")))
+        previous = line.span()
+    return blocks
+
+
+def _is_wrapped(text: str, previous: Span, line: re.Match[str]) -> bool:
+    start, end = previous
+    opening = line[0].lstrip()
+    return (
+        text[end : line.start()] in ("\n", "\r\n", "\r")
+        and end - start >= _WRAPPED_LINE_CHARS
+        and not text[start:end].rstrip().endswith(":")
+        and opening[:1].islower()
+        and not _LIST_MARKER.match(opening)
+    )
+
+
+def _sentences(text: str, start: int, end: int) -> list[Span]:
+    spans = []
+    for stop in _STOP.finditer(text, start, end):
+        if _ends_sentence(text, start, stop, end):
+            spans.append((start, stop.end()))
+            start = stop.end()
+    return [*spans, (start, end)]
+
+
+def _ends_sentence(text: str, start: int, stop: re.Match[str], end: int) -> bool:
+    if stop[0][0] not in ".!?…":
+        return True
+    following = _NEXT_CHARACTER.match(text, stop.end(), end)
+    if following is None:
+        return True
+    if stop.end() - start < 16 and _ONLY_A_MARKER.fullmatch(text, start, stop.end()):
+        return False
+    last_word = _LAST_WORD.search(text[max(start, stop.start() - 20) : stop.start()])
+    word = last_word[0] if last_word and stop[0] == "." else ""
+    if word.lower() in _TITLES or _INITIALS.fullmatch(word):
+        return False
+    if word.lower() in _BEFORE_NUMBERS and following[1].isdigit():
+        return False
+    # Before a small letter, only a full stop after a long word ends a sentence: "etc. and".
+    return not following[1].islower() or len(word) > 6
+
+
+def _trimmed(text: str, start: int, end: int) -> Span | None:
+    piece = text[start:end]
+    if not (stripped := piece.strip()):
+        return None
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(stripped)

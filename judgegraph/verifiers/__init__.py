@@ -1,0 +1,1 @@
+"""Ways to check an answer's claims against its contexts."""

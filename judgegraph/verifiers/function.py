@@ -1,0 +1,49 @@
+"""A user's function as a verifier. Code checks its findings, as it does a model's."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from judgegraph.runtime.calling import call_user
+from judgegraph.runtime.fingerprint import Fingerprint
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import Fault
+from judgegraph.schema.verdict import Claim, Evidence
+from judgegraph.text.passages import source_name
+from judgegraph.verifiers.verifier import Findings
+
+
+class FunctionVerifier:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self._function = function
+        self._fingerprint = Fingerprint(function)
+
+    def describe(self) -> Any:
+        return self._fingerprint()
+
+    async def verify(self, claims: Sequence[Claim], case: Case) -> Findings:
+        findings = await call_user(self._function, [claim.text for claim in claims], case)
+        if not isinstance(findings, list | tuple) or len(findings) != len(claims):
+            raise Fault(
+                "invalid_result", f"{self.name} must return one finding for each of the claims."
+            )
+        contexts = case.contexts or []
+        return Findings([_checked(*pair, contexts) for pair in zip(claims, findings, strict=True)])
+
+
+def _checked(claim: Claim, finding: Any, contexts: Sequence[str]) -> Claim:
+    fields = dict(finding)
+    evidence = [_located(quote, contexts) for quote in fields.pop("quotes", [])]
+    judged = Claim(text=claim.text, start=claim.start, end=claim.end, evidence=evidence, **fields)
+    if judged.label in ("supported", "contradicted") and not evidence:
+        raise Fault("invalid_result", f"A {judged.label} claim needs a quote from the contexts.")
+    return judged
+
+
+def _located(quote: str, contexts: Sequence[str]) -> Evidence:
+    for number, context in enumerate(contexts):
+        if quote.strip() and (start := context.find(quote)) >= 0:
+            return Evidence(
+                source=source_name(number), quote=quote, start=start, end=start + len(quote)
+            )
+    raise Fault("invalid_result", f"The verifier's quote is in no context: {quote[:80]!r}.")
