@@ -21,15 +21,13 @@ def compile_judge(
         state, input_schema=Case, output_schema=Output
     )
     names = [*nodes, "verdict"]
-    working_state = dict.fromkeys(
-        key for key in get_type_hints(state) if key not in Case.model_fields
-    )
+    working_state = get_type_hints(state).keys() - Case.model_fields.keys()
 
     for name, then in zip(nodes, names[1:], strict=True):
         if name == names[0]:
             step = Step(_admitting(spec, nodes[name]), then, reset=working_state)
         else:
-            step = Step(nodes[name], then, reset={})
+            step = Step(nodes[name], then, reset=())
         graph.add_node(name, step, destinations=tuple(dict.fromkeys((then, "verdict"))))
     graph.add_node("verdict", WriteVerdict(spec.name, spec.version))
     graph.add_edge(START, names[0])

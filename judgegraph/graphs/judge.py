@@ -57,17 +57,22 @@ class Judge(CompiledStateGraph[Any, None, Any, Any]):
         return {**(config or {}), "recursion_limit": (self.config or {})["recursion_limit"]}
 
     def _entry(self, input: Any, config: RunnableConfig | None) -> Any:
-        """Every field, absent ones too: a thread would otherwise keep those of its last run."""
         if input is None or isinstance(input, Command):
             return input  # Resuming.
+        # Under a checkpointer absent fields go in too, or a thread would keep its last run's.
+        case = self._case_in(input, config)
+        return case.model_dump(exclude_defaults=self.checkpointer is False)
+
+    def _case_in(self, input: Any, config: RunnableConfig | None) -> Case:
         if isinstance(input, Case):
-            return input.model_dump()
+            return input
         if _INSIDE_A_GRAPH in (config or {}).get("configurable", {}):
-            return Case(**self._case_in_host_state(dict(input))).model_dump()
+            is_dataclass = hasattr(input, "__dataclass_fields__")
+            return Case(**self._case_in_host_state(vars(input) if is_dataclass else dict(input)))
         if not isinstance(input, Mapping):
             found = type(input).__name__
             raise ConfigError(f'Expected a Case or a dict like {{"output": ...}}, found a {found}.')
-        return Case(**{str(key): value for key, value in input.items()}).model_dump()
+        return Case(**{str(key): value for key, value in input.items()})
 
     def _case_in_host_state(self, state: dict[str, Any]) -> dict[str, Any]:
         """A host has keys of its own. Keep only those that may be a slip for one that we lack."""

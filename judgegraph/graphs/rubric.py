@@ -68,6 +68,6 @@ def rubric(
     return compile_judge(
         spec,
         RubricState,
-        {"plan": nodes.plan, "reason": nodes.reason, "aggregate": nodes.aggregate},
+        {"plan": nodes.plan, "reason": nodes.reason},
         checkpointer,
     )

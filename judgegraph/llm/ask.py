@@ -6,9 +6,8 @@ import time
 from dataclasses import replace
 from typing import Any, Protocol
 
-from langchain_core.messages import AIMessage
-
 from judgegraph.llm.client import Client
+from judgegraph.llm.completion import Completion
 from judgegraph.llm.controls import Budget, current_controls
 from judgegraph.llm.failures import Failure, classify
 from judgegraph.llm.meter import record
@@ -24,8 +23,6 @@ _ROOM = 4096
 _FIRST_WAIT_SECONDS = 0.5
 _MAX_PROBLEM_BYTES = 600
 _MAX_REPAIR_BYTES = _MAX_PROBLEM_BYTES + 200
-_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length"}
-_REFUSED = {"refusal", "content_filter", "safety"}
 
 
 class Question(Protocol):
@@ -89,7 +86,7 @@ class _Attempts:
             await self._prepare_retry(answer, attempt)
             prompt = _with_repair(self.question.prompt(), answer.message)
 
-    async def _send(self, prompt: Prompt) -> AIMessage | Failure:
+    async def _send(self, prompt: Prompt) -> Completion | Failure:
         reserved = _usage(self.client, prompt.max_tokens(), self.room or _ROOM)
         if self.budget:
             await self.budget.reserve(reserved)
@@ -109,7 +106,7 @@ class _Attempts:
             if self.budget:
                 self.budget.settle(reserved, reserved if used.unmetered_calls else used)
 
-    async def _send_in_time(self, prompt: Prompt) -> AIMessage:
+    async def _send_in_time(self, prompt: Prompt) -> Completion:
         seconds = min(self.client.terms.timeout, self.seconds_left)
         started = time.monotonic()
         try:
@@ -120,23 +117,21 @@ class _Attempts:
         finally:
             self.seconds_left -= time.monotonic() - started
 
-    def _read(self, reply: AIMessage, prompt: Prompt) -> dict[str, Any] | Failure:
-        endings = _endings(reply)
-        if endings & _CUT_OFF:
+    def _read(self, reply: Completion, prompt: Prompt) -> dict[str, Any] | Failure:
+        if reply.cut_off:
             return self._make_room(reply)
-        if endings & _REFUSED or reply.additional_kwargs.get("refusal"):
+        if reply.refused:
             return Failure("refusal", "The model refused to answer.", retry=True, wait=0)
         try:
-            return self.question.read(read_object(str(reply.text), prompt.user))
+            return self.question.read(read_object(reply.text, prompt.user))
         except InvalidReply as problem:
             message = redact(str(problem), self.client.secrets)
             return Failure("invalid_reply", message, retry=True, wait=0)
 
-    def _make_room(self, reply: AIMessage) -> Failure:
+    def _make_room(self, reply: Completion) -> Failure:
         """Raise the limit for the next attempt, unless it is the user's own."""
-        reached = reply.usage_metadata["output_tokens"] if reply.usage_metadata else 0
         limit = f"limit of {self.room} tokens" if self.room else "server's token limit"
-        if not self.client.output_limit and (self.room or reached < _ROOM):
+        if not self.client.output_limit and (self.room or reply.output_tokens < _ROOM):
             self.room = 2 * _ROOM if self.room else _ROOM
         message = (
             f"The reply was cut off by the {limit} (max_output_tokens). "
@@ -175,24 +170,10 @@ def _with_repair(prompt: Prompt, problem: str) -> Prompt:
     return replace(prompt, user=f"{prompt.user}\n\n{note}\nReply again, with the JSON object only.")
 
 
-def _endings(reply: AIMessage) -> set[str]:
-    """Why the reply ended, under each name that providers give to that."""
-    metadata = reply.response_metadata
-    names = (
-        "normalized_finish_reason",
-        "finish_reason",
-        "stop_reason",
-        "stopReason",
-        "done_reason",
-    )
-    return {str(metadata.get(name)).lower() for name in names}
-
-
-def _reported_usage(client: Client, reply: AIMessage) -> Usage:
-    reported = reply.usage_metadata
-    if not reported or not (reported["input_tokens"] or reported["output_tokens"]):
+def _reported_usage(client: Client, reply: Completion) -> Usage:
+    if not (reply.input_tokens or reply.output_tokens):
         return Usage(calls=1, unmetered_calls=1, cost=None)
-    return _usage(client, reported["input_tokens"], reported["output_tokens"])
+    return _usage(client, reply.input_tokens, reply.output_tokens)
 
 
 def _usage(client: Client, sent: int, received: int, *, unmetered: bool = False) -> Usage:

@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from judgegraph.runtime.loop import close_with
 from judgegraph.schema.errors import ConfigError
 
 _NO_KEY = "none"  # The client insists on a key, even for a server that wants none.
@@ -79,8 +80,10 @@ def _single_attempt_client(chat: Any) -> dict[str, Any]:
     options: dict[str, Any] = {"max_retries": 0}
     if has_default_connections(chat):
         # The user's copy may be in use on another event loop, and the two cannot share a pool.
-        options["http_client"] = openai.DefaultAsyncHttpxClient()
+        options["http_client"] = openai.DefaultAioHttpClient()
     client = chat.root_async_client.with_options(**options)
+    if "http_client" in options:
+        close_with(client, options["http_client"].aclose)
     return {
         "root_async_client": client,
         "async_client": client.chat.completions,

@@ -56,8 +56,8 @@ def classify(error: Exception, client: Client) -> Failure:
     status = _status_of(error)
     text = _text_of(error)
     kind = _kind_of(error, status, text, client)
-    heading = f"HTTP {status}" if hasattr(error, "status_code") else type(error).__name__
-    message = redact(f"{heading} from {client.name}: {text}", client.secrets).rstrip(".")
+    heading = f"answered HTTP {status}" if hasattr(error, "status_code") else "failed"
+    message = redact(f"The model {client.name} {heading}: {text}", client.secrets).rstrip(".")
     return Failure(
         kind,
         f"{message}.{_ADVICE.get(kind, '')}",
@@ -78,13 +78,15 @@ def _kind_of(error: Exception, status: int | None, text: str, client: Client) ->
         return "rate_limit"
     if isinstance(error, langchain.ContextOverflowError) or status == 413 or _OVERFLOW.search(said):
         return "context_overflow"
-    if status == 408 or isinstance(error, TimeoutError | langchain.ModelTimeoutError):
-        return "timeout"
     if status is not None and status < 500 and status != 409:
-        return _kind_of_rejection(status, said)
+        return "timeout" if status == 408 else _kind_of_rejection(status, said)
     if _never_connected(error) and not client.has_answered:
         return "unreachable"
-    return "connection" if isinstance(error, langchain.ModelConnectionError) else "server"
+    # Each HTTP library has classes of its own, and wraps those of the one beneath it.
+    origin = type(_causes(error)[-1]).__name__
+    if "Timeout" in origin or origin == "CancelledError":
+        return "timeout"
+    return "connection" if re.search("onnect|Payload|Protocol|Pipe", origin) else "server"
 
 
 def _kind_of_rejection(status: int, said: str) -> str:
@@ -110,17 +112,22 @@ def _status_of(error: Exception) -> int | None:
 def _text_of(error: Exception) -> str:
     body = getattr(error, "body", None)
     message = body.get("message") if isinstance(body, dict) else None
-    return " ".join(str(message or error).split()) or "no message"
+    # "Connection error." says less than its cause does.
+    texts = [message or "", *(reversed(_causes(error)) if body is None else [error])]
+    return next((" ".join(str(text).split()) for text in texts if str(text)), type(error).__name__)
 
 
-def _never_connected(error: BaseException | None) -> bool:
-    for _ in range(10):
-        if error is None:
-            break
-        if type(error).__name__ in ("ConnectError", "ConnectionRefusedError"):
-            return True
-        error = error.__cause__
-    return False
+def _causes(error: BaseException) -> list[BaseException]:
+    """The error and what it was raised from. The last is the most precise."""
+    causes = [error]
+    while (cause := causes[-1].__cause__) is not None and cause not in causes:
+        causes.append(cause)
+    return causes
+
+
+def _never_connected(error: Exception) -> bool:
+    names = {type(cause).__name__ for cause in _causes(error)}
+    return bool(names & {"ConnectError", "ClientConnectorError", "ConnectionRefusedError"})
 
 
 def _retry_after(error: Exception) -> float | None:

@@ -20,6 +20,10 @@ class Prompt:
     user: str
     schema: dict[str, Any]
 
+    def response_format(self) -> dict[str, Any]:
+        json_schema = {"name": self.task, "strict": True, "schema": self.schema}
+        return {"type": "json_schema", "json_schema": json_schema}
+
     def system_with_schema(self) -> str:
         """For a server that takes no `response_format`."""
         schema = json.dumps(self.schema, ensure_ascii=False)
@@ -41,7 +45,7 @@ class PromptFile:
         self._template = environment.from_string(self.source)
 
     def render(self, schema: dict[str, Any], **values: Any) -> Prompt:
-        context = self._template.new_context(values)
+        context = self._template.new_context(values, shared=True)
         system, user = (
             "".join(self._template.blocks[block](context)).strip() for block in ("system", "user")
         )

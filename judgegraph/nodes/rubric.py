@@ -1,4 +1,4 @@
-"""The nodes of a rubric: choose what the model sees, ask it, and score its label."""
+"""The nodes of a rubric: choose what the model sees, then ask it and score its label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ from judgegraph.schema.verdict import Usage
 
 class RubricState(State, total=False):
     shown: dict[str, Any]
-    answer: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,12 @@ class RubricNodes:
         return self._plan(case_of(state))
 
     async def reason(self, state: RubricState) -> Update:
-        return {"answer": await ask(self.client, self._question(state["shown"]))}
-
-    def aggregate(self, state: RubricState) -> Update:
-        category = self.criterion.category(state["answer"]["label"])
+        answer = await ask(self.client, self._question(state["shown"]))
+        category = self.criterion.category(answer["label"])
         return decided(
             self.criterion.passes(category),
             category.score,
-            state["answer"]["reasoning"] or category.definition,
+            answer["reasoning"] or category.definition,
             label=category.label,
             details={"model": self.client.name, "shown": list(state["shown"])},
         )

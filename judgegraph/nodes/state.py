@@ -10,6 +10,7 @@ from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import Verdict
 
 Update = dict[str, Any]
+CASE_FIELDS = tuple(Case.model_fields)
 
 
 class VerdictChannel(UntrackedValue[Verdict | None]):
@@ -55,8 +56,9 @@ class State(Output, total=False):
 
 def case_of(state: Mapping[str, Any]) -> Case:
     """The case, which was validated on its way into the graph."""
-    fields = {name: state[name] for name in Case.model_fields if state.get(name) is not None}
-    if "produced_by" in fields:
+    fields: dict[str, Any] = {name: state.get(name) for name in CASE_FIELDS}
+    fields["tags"], fields["metadata"] = fields["tags"] or [], fields["metadata"] or {}
+    if fields["produced_by"] is not None:
         fields["produced_by"] = ProducedBy(**fields["produced_by"])
     return Case.model_construct(**fields)
 

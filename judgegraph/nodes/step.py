@@ -2,7 +2,7 @@
 
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,11 +23,11 @@ Body = Callable[[Any], Update | Awaitable[Update]]
 class Step(Runnable[Any, Command[Any]]):
     """Runs `body`, then goes to the node named `then`, or to `verdict` once there is an outcome.
 
-    A synchronous body runs in place, so it must not block. `reset` is laid over the state first:
-    on a checkpointed thread, the state still holds the work of the run before.
+    A synchronous body runs in place, so it must not block. The keys in `reset` are cleared:
+    on a checkpointed thread, they still hold the work of the run before.
     """
 
-    def __init__(self, body: Body, then: str, reset: Mapping[str, Any]) -> None:
+    def __init__(self, body: Body, then: str, reset: Collection[str]) -> None:
         self._body = body
         self._then = then
         self._reset = reset
@@ -40,8 +40,8 @@ class Step(Runnable[Any, Command[Any]]):
     async def ainvoke(
         self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
     ) -> Command[Any]:
-        state = {**input, **self._reset}
-        update = dict(self._reset)
+        state = {key: value for key, value in input.items() if key not in self._reset}
+        update: Update = {key: None for key in self._reset if key in input}
         started = time.perf_counter()
         with metering() as meter, _faults_into(update):
             result = self._body(state)

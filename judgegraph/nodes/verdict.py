@@ -21,7 +21,7 @@ class WriteVerdict(Runnable[Any, Update]):
     ) -> Update:
         fields = {"judge": self._judge, "version": self._version(), "usage": input["usage"]}
         try:
-            return {"verdict": Verdict(**fields, **input["outcome"] or {})}
+            return {"verdict": Verdict(**fields, **input.get("outcome") or {})}
         except ValidationError as error:
             fault = Fault("invalid_result", f"The judge's result is no verdict: {explain(error)}")
             return {"verdict": Verdict(**fields, **faulted(fault)["outcome"])}

@@ -15,6 +15,7 @@ from judgegraph.runs.plan import Plan, RunSettings, make_plan
 from judgegraph.runs.progress import progress_bar
 from judgegraph.runs.report import Report
 from judgegraph.runs.runner import Runner
+from judgegraph.runtime.garbage import ignoring_old_objects
 from judgegraph.runtime.loop import run_sync
 
 
@@ -71,7 +72,8 @@ def execute(
 
         advance = stack.enter_context(progress_bar(plan.cases * len(plan.judges), show=progress))
         runner = Runner(plan.judges, ledger, controls, advance)
-        run_sync(runner.run(plan.dataset, settings.limits.concurrency))
+        with ignoring_old_objects():
+            run_sync(runner.run(plan.dataset, settings.limits.concurrency))
         summaries = runner.summaries
         ledger.end(finished=not any(summary.errors for summary in summaries.values()))
 

@@ -44,7 +44,7 @@ class Ledger:
     def earlier_verdict(self, job: Job) -> CaseVerdict | None:
         return None
 
-    def add(self, job: Job, verdict: CaseVerdict) -> None:
+    async def add(self, job: Job, verdict: CaseVerdict) -> None:
         self._held[job.position] = verdict
 
     def end(self, *, finished: bool) -> None:
@@ -74,12 +74,12 @@ class StoredLedger(Ledger):
             self._earlier_runs, job.case_hash, job.name, job.judge.version
         )
 
-    def add(self, job: Job, verdict: CaseVerdict) -> None:
+    async def add(self, job: Job, verdict: CaseVerdict) -> None:
         case_body: str | None = job.case_body
         if self._content == "omit":
-            super().add(job, verdict)  # The caller still gets the whole verdict.
+            await super().add(job, verdict)  # The caller still gets the whole verdict.
             verdict, case_body = without_text(verdict), None
-        self._store.add_verdict(self._run, job.position, verdict, job.case_hash, case_body)
+        await self._store.add_verdict(self._run, job.position, verdict, job.case_hash, case_body)
 
     def end(self, *, finished: bool) -> None:
         self._store.end_run(self._run)

@@ -54,10 +54,9 @@ class Runner:
         for job in jobs:
             earlier = self._ledger.earlier_verdict(job)
             verdict = await self._judge(job) if earlier is None else earlier
-            self._ledger.add(job, verdict)
+            await self._ledger.add(job, verdict)
             self.summaries[job.name].add(verdict, reused=earlier is not None)
             self._on_verdict(verdict)
-            await asyncio.sleep(0)  # Reusing never waits, and must still yield to Ctrl-C.
 
     async def _judge(self, job: Job) -> CaseVerdict:
         if self.stopped:

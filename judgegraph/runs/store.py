@@ -1,5 +1,6 @@
 """Store: runs, their verdicts and cached replies, each written as it arrives."""
 
+import asyncio
 import json
 import threading
 import time
@@ -8,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, Insert, bindparam, insert, select, update
 from sqlalchemy.dialects import sqlite
 
 from judgegraph.runs.database import connect, explained
@@ -40,6 +41,7 @@ class Store:
         self.path = path
         self._connection = connect(path)
         self._lock = threading.Lock()
+        self._waiting: dict[Insert, list[dict[str, Any]]] = {}
 
     def close(self) -> None:
         with self._lock:
@@ -64,7 +66,7 @@ class Store:
         with self._transaction() as connection:
             connection.execute(update(runs).where(runs.c.id == run), {"ended_at": time.time()})
 
-    def add_verdict(
+    async def add_verdict(
         self, run: int, position: int, verdict: CaseVerdict, case_hash: str, case_body: str | None
     ) -> None:
         row = {
@@ -78,10 +80,8 @@ class Store:
             "score": verdict.score,
             "body": verdict.model_dump_json(),
         }
-        with self._transaction() as connection:
-            if case_body is not None:
-                connection.execute(_ADD_CASE, {"hash": case_hash, "body": case_body})
-            connection.execute(_ADD_VERDICT, row)
+        case = [] if case_body is None else [(_ADD_CASE, {"hash": case_hash, "body": case_body})]
+        await self._write(*case, (_ADD_VERDICT, row))
 
     def find_verdict(
         self, among_runs: Sequence[int], case_hash: str, judge: str, version: str
@@ -98,8 +98,25 @@ class Store:
 
     async def put(self, key: str, answer: dict[str, Any]) -> None:
         row = {"key": key, "body": json.dumps(answer), "created_at": time.time()}
+        await self._write((_ADD_REPLY, row))
+
+    async def _write(self, *rows: tuple[Insert, dict[str, Any]]) -> None:
+        """Returns once the rows are committed. Rows that arrive together share one commit."""
+        with self._lock:
+            for statement, row in rows:
+                self._waiting.setdefault(statement, []).append(row)
+        try:
+            await asyncio.sleep(0)
+        finally:
+            self._commit_waiting()
+
+    def _commit_waiting(self) -> None:
+        if not self._waiting:
+            return
         with self._transaction() as connection:
-            connection.execute(_ADD_REPLY, row)
+            waiting, self._waiting = self._waiting, {}
+            for statement, rows in waiting.items():
+                connection.execute(statement, rows)
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:

@@ -9,8 +9,9 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+import weakref
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -56,6 +57,21 @@ async def on_own_loop(work: Coroutine[Any, Any, T]) -> T:
     if _running_loop() is loop:
         return await work
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+def close_with(owner: object, close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Await `close` on the loop when `owner` is collected, or else when the process ends."""
+    process = os.getpid()
+    loop = own_loop()
+
+    def finish() -> None:
+        if os.getpid() != process:
+            return
+        closing = asyncio.run_coroutine_threadsafe(close(), loop)
+        if not threading.main_thread().is_alive():  # At exit. A collection must never wait.
+            wait([closing], _CLEAN_UP_SECONDS)
+
+    weakref.finalize(owner, finish)
 
 
 @functools.cache

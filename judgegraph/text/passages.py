@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from judgegraph.schema.verdict import Evidence
 from judgegraph.text.sentences import bounded_spans
@@ -16,8 +16,7 @@ _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(NamedTuple):
     """A part of a context. `text` is its reading: one line, and for JSON, with its path."""
 
     context: int

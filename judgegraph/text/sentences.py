@@ -8,16 +8,10 @@ Span = tuple[int, int]
 _LINE = re.compile(r"[^\r\n]+")
 _FENCE = re.compile(r"\s*(```+|~~~+)")
 _LIST_MARKER = re.compile(r"(?:[-*+•◦▪‣#>]+\s|\(?\w{1,3}[.)]\s|\|)")
-_STOP = re.compile(
-    r"""
-    (?: (?<![.!?…]) [.!?…]++ ["'”’»)\]*_]*+ (?:\ ?\[\d{1,3}\])*+ (?=\s)  # "... so.[1] Next"
-      | [。！？।॥؟۔።။]++ [」』”’）]*+                                      # no space follows these
-    )
-    """,
-    re.VERBOSE,
-)
-_NEXT_CHARACTER = re.compile(r"\s*(\S)")
-_LAST_WORD = re.compile(r"[\w.]+$")
+_OPENERS = "\"'“‘«([*_\n\t"
+_CLOSERS = r"""["'”’»)\]*_」』）]*+"""
+# A stop with its closing quotes and citation marks. The groups are the gap and character after it.
+_STOP = re.compile(rf"[.!?…。！？।॥؟۔።။]++{_CLOSERS}(?: ?\[\d{{1,3}}\](?=\s|\[|$))*+(?=(\s*+)(.?))")
 _INITIALS = re.compile(r"(?:[^\W\d]\.)*[A-Z]|(?:[^\W\d]\.)+[^\W\d]")
 _ONLY_A_MARKER = re.compile(r"[\W_]*(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,4}|Step \d{1,3})\.[*_]*")
 _TITLES = frozenset(
@@ -42,6 +36,9 @@ def sentence_spans(text: str) -> list[Span]:
 def bounded_spans(text: str, max_chars: int) -> Iterator[Span]:
     """Sentences, with the longer ones cut at white space into pieces of at most `max_chars`."""
     for start, end in sentence_spans(text):
+        if end - start <= max_chars:
+            yield start, end
+            continue
         while end - start > max_chars:
             limit = start + max_chars
             gap = max(text.rfind(blank, start + max_chars // 2, limit) for blank in " \n")
@@ -88,28 +85,27 @@ def _is_wrapped(text: str, previous: Span, line: re.Match[str]) -> bool:
 def _sentences(text: str, start: int, end: int) -> list[Span]:
     spans = []
     for stop in _STOP.finditer(text, start, end):
-        if _ends_sentence(text, start, stop, end):
+        if _ends_sentence(text, start, stop):
             spans.append((start, stop.end()))
             start = stop.end()
     return [*spans, (start, end)]
 
 
-def _ends_sentence(text: str, start: int, stop: re.Match[str], end: int) -> bool:
-    if stop[0][0] not in ".!?…":
+def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
+    gap, following = stop.groups()
+    if not following or stop[0][0] not in ".!?…":  # Other scripts' stops need no space after them.
         return True
-    following = _NEXT_CHARACTER.match(text, stop.end(), end)
-    if following is None:
-        return True
-    if stop.end() - start < 16 and _ONLY_A_MARKER.fullmatch(text, start, stop.end()):
+    at, after = stop.span()
+    if not gap or (after - start < 16 and _ONLY_A_MARKER.fullmatch(text, start, after)):
         return False
-    last_word = _LAST_WORD.search(text[max(start, stop.start() - 20) : stop.start()])
-    word = last_word[0] if last_word and stop[0] == "." else ""
+    before = text[max(start, at - 20) : at] if stop[0] == "." else ""
+    word = before.rpartition(" ")[2].lstrip(_OPENERS)
     if word.lower() in _TITLES or _INITIALS.fullmatch(word):
         return False
-    if word.lower() in _BEFORE_NUMBERS and following[1].isdigit():
+    if following.isdigit() and word.lower() in _BEFORE_NUMBERS:
         return False
     # Before a small letter, only a full stop after a long word ends a sentence: "etc. and".
-    return not following[1].islower() or len(word) > 6
+    return not following.islower() or len(word) > 6
 
 
 def _trimmed(text: str, start: int, end: int) -> Span | None:

@@ -136,11 +136,12 @@ def _pack(passages: Sequence[Passage], max_chars: int) -> list[list[Passage]]:
     parts: list[list[Passage]] = []
     room = 0
     for passage in passages:
-        if _size([passage]) > room:
+        size = len(passage.text) + _NUMBERING_CHARS
+        if size > room:
             parts.append([])
             room = max_chars
         parts[-1].append(passage)
-        room -= _size([passage])
+        room -= size
     return parts
 
 
