@@ -40,8 +40,11 @@ class DirectSender:
             body["response_format"] = response_format
         if room:
             body["max_completion_tokens"] = room
-        client = self._chat.root_async_client
-        return from_response(await client.post("/chat/completions", body=body, cast_to=object))
+        options = {"security": {"bearer_auth": True}}  # The API key, and never an admin key.
+        post = self._chat.root_async_client.post
+        return from_response(
+            await post("/chat/completions", body=body, cast_to=object, options=options)
+        )
 
 
 def direct_sender(chat: Any, bound: dict[str, Any]) -> DirectSender | None:

@@ -55,7 +55,7 @@ class Failure:
 def classify(error: Exception, client: Client) -> Failure:
     status = _status_of(error)
     text = _text_of(error)
-    kind = _kind_of(error, status, text, client)
+    kind = _kind_of(error, status, client)
     heading = f"answered HTTP {status}" if hasattr(error, "status_code") else "failed"
     message = redact(f"The model {client.name} {heading}: {text}", client.secrets).rstrip(".")
     return Failure(
@@ -64,12 +64,13 @@ def classify(error: Exception, client: Client) -> Failure:
         retry=kind in ("rate_limit", "server", "timeout", "connection", "unreachable"),
         wait=_retry_after(error),
         may_be_billed=status is None and not _never_connected(error),
-        blames_schema=kind in ("rejected", "server") and bool(_SCHEMA.search(str(error))),
+        blames_schema=kind in ("rejected", "server")
+        and bool(_SCHEMA.search(_all_that_was_said(error))),
     )
 
 
-def _kind_of(error: Exception, status: int | None, text: str, client: Client) -> str:
-    said = f"{text} {error}"
+def _kind_of(error: Exception, status: int | None, client: Client) -> str:
+    said = _all_that_was_said(error)
     if status == 402 or _NO_QUOTA.search(said):
         return "quota"
     if status == 401 or (status == 403 and not client.has_answered):
@@ -107,6 +108,11 @@ def _status_of(error: Exception) -> int | None:
     if isinstance(error, TypeError) and "argument" not in str(error):
         return None
     return next((code for kind, code in _STATUS_BY_TYPE.items() if isinstance(error, kind)), None)
+
+
+def _all_that_was_said(error: Exception) -> str:
+    """The SDK keeps an error's code and parameter out of its text."""
+    return f"{error} {getattr(error, 'body', '')}"
 
 
 def _text_of(error: Exception) -> str:

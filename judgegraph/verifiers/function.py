@@ -35,6 +35,8 @@ def _checked(claim: Claim, finding: Any, contexts: Sequence[str]) -> Claim:
     fields = dict(finding)
     evidence = [_located(quote, contexts) for quote in fields.pop("quotes", [])]
     judged = Claim(text=claim.text, start=claim.start, end=claim.end, evidence=evidence, **fields)
+    if "label" not in fields:
+        raise Fault("invalid_result", "Each finding needs a label.")
     if judged.label in ("supported", "contradicted") and not evidence:
         raise Fault("invalid_result", f"A {judged.label} claim needs a quote from the contexts.")
     return judged

@@ -56,7 +56,6 @@ class _Comparison:
     def __init__(self, case: Case) -> None:
         self.contexts = case.contexts or []
         self.index = PassageIndex(split_passages(self.contexts))
-        self.asked = {word.key for word in split_words(case.input or "") if word.kind != "number"}
         spellings = [word.lower for found in self.index.words.values() for word in found]
         self.scripts = _scripts_of(spellings)
         self.context_language = language_of(spellings)
@@ -82,8 +81,7 @@ class _Comparison:
                 doubt = max(_DOUBT_OF_A_CONFLICT, _doubt(missing, content))
                 return self._cited(claim, "contradicted", doubt, conflict, [passage])
 
-        # The question's own words are no invention, but an answer needs more than them.
-        doubt = _doubt([w for w in missing if not (closest and w.key in self.asked)], content)
+        doubt = _doubt(missing, content)
         label: ClaimLabel = "supported" if doubt <= 1 else "unsupported"
         return self._cited(claim, label, doubt, _name_missing(missing), closest[:1])
 

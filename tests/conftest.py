@@ -1,0 +1,76 @@
+import os
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from judgegraph import Model
+from judgegraph.testing import ScriptedServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test gets an empty folder, and none of the user's keys or tracing."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in list(os.environ):
+        if re.match("OPENAI_|LANGSMITH_|LANGCHAIN_|JUDGEGRAPH_(?!TEST_)", name):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def root():
+    return Path(__file__).parent.parent
+
+
+@pytest.fixture
+def serve():
+    """Starts a scripted server, and returns it with a Model that points at it."""
+    with ExitStack() as stack:
+
+        def start(*replies, **settings):
+            server = stack.enter_context(ScriptedServer(*replies))
+            return server, Model(model="scripted", base_url=server.url, **settings)
+
+        yield start
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process, and returns its exit code and its output on one line."""
+    from judgegraph.cli.app import app
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            app([str(argument) for argument in arguments], prog_name="judgegraph")
+        printed = capsys.readouterr()
+        return ended.value.code, " ".join((printed.out + printed.err).split())
+
+    return run
+
+
+@pytest.fixture
+def python():
+    """Runs Python in a new process."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+    return run

@@ -1,0 +1,203 @@
+import asyncio
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from judgegraph import ConfigError, Model, check, evaluate, hallucination, rubric
+from judgegraph.llm.ask import ask
+from judgegraph.llm.model import client_for
+from judgegraph.llm.prompt import Prompt
+from judgegraph.runs import tables
+from judgegraph.runs.database import connect
+from judgegraph.testing import Reply, ScriptedModel, labelled
+
+CASES = [{"id": name, "output": f"Reply {name}."} for name in "abcd"]
+
+
+def run(judge, cases=CASES, **options):
+    return evaluate(cases, judge, store="runs.db", **options)
+
+
+def counting_check(seen, broken="d", **options):
+    def judge(case):
+        seen.append(case.id)
+        return None if case.id in broken else True
+
+    return check(judge, **options)
+
+
+def test_a_rerun_pays_only_for_the_errors(serve):
+    down = {"Reply c."}
+    server, model = serve(
+        lambda request: (
+            Reply(status=500) if any(t in request.text for t in down) else labelled("pass")
+        ),
+        max_attempts=1,
+    )
+    assert run(rubric("Polite.", model), cache=False).exit_code == 3
+    down.clear()
+    report = run(rubric("Polite.", model), cache=False)
+    assert (report.exit_code, report.summaries["rubric"].reused, report.usage.calls) == (0, 3, 1)
+    assert len(server.requests) == 5
+    assert [verdict.case_id for verdict in report.verdicts] == list("abcd")
+
+
+def test_an_edited_case_is_judged_again_and_a_deleted_one_is_gone():
+    seen = []
+    judge = counting_check(seen)
+    run(judge)
+    seen.clear()
+    report = run(judge, [CASES[3], {**CASES[1], "trace": [{"tool": "other"}]}, CASES[0]])
+    assert sorted(seen) == ["b", "d"]
+    assert [verdict.case_id for verdict in report.verdicts] == ["d", "b", "a"]
+
+
+def test_an_edited_check_is_run_again_even_within_one_process():
+    limit = 100
+    judge = check(lambda case: None if case.id == "d" else len(case.output) < limit)
+    assert run(judge).summaries["lambda"].passed == 3
+    limit = 1
+    assert run(judge).summaries["lambda"].failed == 3
+
+
+def test_a_finished_run_is_never_reused():
+    seen = []
+    judge = counting_check(seen, broken="")
+    run(judge)
+    run(judge)
+    assert len(seen) == 8
+
+
+def test_fresh_sets_an_unfinished_run_aside():
+    judge = counting_check([])
+    reused = [run(judge, fresh=fresh).summaries["judge"].reused for fresh in (False, True, False)]
+    assert reused == [0, 0, 3]
+
+
+def test_ctrl_c_keeps_what_had_arrived():
+    interrupts = [KeyboardInterrupt]
+
+    async def judge(case):
+        if case.id == "c" and interrupts:
+            raise interrupts.pop()
+        return True
+
+    judge = check(judge)
+    with pytest.raises(KeyboardInterrupt):
+        run(judge, concurrency=1)
+    assert run(judge).summaries["judge"].reused == 2
+
+
+def test_an_unchanged_rerun_is_free_unless_the_cache_is_off(serve):
+    server, model = serve(labelled("supported"))
+    cases = [{**case, "contexts": ["A source."]} for case in CASES]
+    first, second = run(hallucination(model), cases), run(hallucination(model), cases, max_calls=0)
+    assert (len(server.requests), second.usage.calls, second.usage.cache_hits) == (4, 0, 4)
+    assert [v.claims for v in first.verdicts] == [v.claims for v in second.verdicts]
+    assert run(hallucination(model), cases, cache=False).usage.calls == 4
+
+
+def test_another_rubric_model_endpoint_or_tool_call_is_a_cache_miss(serve):
+    (server, model), (_, elsewhere) = serve(labelled("pass")), serve(labelled("pass"))
+
+    def calls(criterion="Polite.", model=model, tool="find"):
+        case = {"output": "Done.", "trace": [{"tool": tool}]}
+        return run(rubric(criterion, model, show=["trace"]), [case]).usage.calls
+
+    assert [calls(), calls()] == [1, 0]
+    assert calls("Kind.") == calls(tool="book") == calls(model=elsewhere) == 1
+    assert calls(model=Model(model="other", base_url=server.url)) == 1
+    assert calls(model=Model(model="scripted", base_url=server.url, temperature=1)) == 1
+
+
+def test_another_sample_number_is_a_cache_miss():
+    class Anything:
+        def prompt(self):
+            return Prompt("task", "system", "user", {})
+
+        def read(self, reply):
+            return reply
+
+    client = client_for(ScriptedModel({"a": 1}))
+
+    async def samples(case):
+        return all([await ask(client, Anything(), sample=number) for number in (0, 1, 0)])
+
+    usage = run(check(samples), CASES[:1]).usage
+    assert (usage.calls, usage.cache_hits) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "bad", [labelled("passable"), Reply(labelled("pass"), finish_reason="length")]
+)
+def test_only_valid_replies_are_cached(serve, bad):
+    _, model = serve(bad, labelled("fail"), max_attempts=1)
+    statuses = [run(rubric("Polite.", model), CASES[:1]).verdicts[0].status for _ in range(2)]
+    assert statuses == ["error", "fail"]
+
+
+@pytest.mark.parametrize(("content", "stored"), [("keep", True), ("omit", False)])
+def test_content_decides_whether_text_is_stored(content, stored, tmp_path):
+    case = {"input": "MARKER?", "output": "MARKER is 7.", "contexts": ["MARKER is 8."]}
+    model = ScriptedModel(labelled("contradicted", reasoning="MARKER"))
+    judges = [hallucination(model), check(lambda case: int(case.output))]
+    report = run(judges, [case], content=content)
+    assert report.verdicts[0].claims[0].text == "MARKER is 7."
+    assert any(b"MARKER" in path.read_bytes() for path in tmp_path.iterdir()) == stored
+
+    [claim] = run(judges, [case], content=content).verdicts[0].claims
+    assert (claim.label, claim.end, claim.evidence[0].source) == ("contradicted", 12, "contexts[0]")
+
+
+def test_two_runs_can_share_a_new_store():
+    async def slow(case):
+        await asyncio.sleep(0.01)
+        return True
+
+    with ThreadPoolExecutor(3) as pool:
+        reports = list(pool.map(lambda _: run(check(slow)), range(3)))
+    assert [len(report.verdicts) for report in reports] == [4, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("location", "file"),
+    [("a b/c", "a b/c/store.db"), ("x.db", "x.db"), ("sqlite:///d/x.sqlite", "d/x.sqlite")],
+)
+def test_a_store_is_a_folder_a_file_or_a_url(location, file):
+    evaluate(CASES, counting_check([]), store=location)
+    assert Path(file).is_file()
+
+
+def test_the_migrations_build_exactly_the_tables_that_the_code_uses():
+    with closing(connect(Path("runs.db"))) as connection:
+        context = MigrationContext.configure(
+            connection, opts={"version_table": "judgegraph_version"}
+        )
+        assert context.get_current_revision() == tables.SCHEMA_VERSION
+        assert compare_metadata(context, tables.metadata) == []
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("UPDATE judgegraph_version SET version_num = '9999'", "from a newer judgegraph"),
+        ("DROP TABLE judgegraph_version", "another program's database"),
+        (None, "file is not a database"),
+    ],
+)
+def test_a_store_that_is_not_ours_to_write_is_left_alone(statement, message):
+    if statement:
+        run(counting_check([]))
+        with closing(sqlite3.connect("runs.db", isolation_level=None)) as database:
+            database.execute(statement)
+    else:
+        Path("runs.db").write_text("Notes, not a database. " * 20)
+    before = Path("runs.db").read_bytes()
+    with pytest.raises(ConfigError, match=message):
+        run(counting_check([]))
+    assert Path("runs.db").read_bytes() == before
