@@ -9,6 +9,7 @@ from typing import Any
 _STRING = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
 # How NumPy prints an array of text. Python would read it too, and glue the items into one.
 _LIST_WITHOUT_COMMAS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
+_STRING_OR_NO_BREAK_SPACE = re.compile(rf"({_STRING})|\xa0")
 _OPENS_LIKE_DATA = re.compile(r"""\[\s*\{\s*["']|\{\s*["']|\[\s*["']""")
 _MAX_PYTHON_CHARS = 5_000_000
 
@@ -17,6 +18,8 @@ def structure_in(cell: Any) -> Any:
     """The list or object that a cell spells in JSON or in Python. Otherwise the cell itself."""
     if not isinstance(cell, str) or not (text := cell.strip()).startswith(("[", "{")):
         return cell
+    if "\xa0" in text:  # As between the items of a list that was copied from a web page.
+        text = _STRING_OR_NO_BREAK_SPACE.sub(lambda found: found[1] or " ", text)
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):

@@ -56,6 +56,8 @@ def named_rows(lines: Iterable[Line], header: Header, *, ragged: bool) -> Iterat
     for place, cells in rest:
         if [str(cell).strip() for cell in cells] == names:
             continue  # Files that were joined repeat their header.
+        if not ragged and list(cells) == ["```"]:
+            continue  # The end of a table that was copied from Markdown. Its start is a title.
         if not ragged and (len(cells) < width or _filled(cells[len(names) :])):
             yield bad_row(
                 place,

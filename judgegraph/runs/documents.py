@@ -32,8 +32,11 @@ def read_document(path: Path) -> Any:
         raise ConfigError(f"{path}: The file is nested too deeply.") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        line = text.split("\n")[mark.line] if mark else ""
-        hint = " The line holds a no-break space." if "\xa0" in line else ""
+        before, space, _ = text.partition("\xa0")
+        line = before.count("\n") + 1
+        hint = (
+            f" Line {line} holds a no-break space, which YAML reads as a letter." if space else ""
+        )
         place = f", line {mark.line + 1}" if mark else ""
         raise ConfigError(f"{path}{place}: Not valid YAML: {error.problem}.{hint}") from None
     except (ValueError, yaml.YAMLError) as error:

@@ -177,6 +177,7 @@ BAD_SUITES = [
     (SUITE + "models: {default: {model: m, api_key: PRIVATE}}", "api_key_env"),
     (SUITE + "models: {default: {api_key: PRIVATE", "line 4: Not valid YAML"),
     (SUITE + "name: !!python/object/apply:os.getcwd []", "Not valid YAML"),
+    (SUITE.replace("dataset: ", "dataset:\xa0"), "Line 1 holds a no-break space"),
     (SUITE + ALIASES, "With its aliases"),
     (SUITE + "name: " + "[" * 5_000, "nested too deeply"),
     (SUITE.replace("cases", "absent"), "absent.jsonl: No such file"),
