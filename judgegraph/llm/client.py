@@ -9,7 +9,6 @@ from langchain_core.runnables import RunnableBinding
 
 from judgegraph.llm.completion import Completion, from_message
 from judgegraph.llm.connect import has_default_connections, speaks_openai, without_retries
-from judgegraph.llm.direct import direct_sender
 from judgegraph.llm.identity import describe_model, model_name, secrets_of
 from judgegraph.llm.prompt import Prompt
 from judgegraph.llm.terms import Terms
@@ -60,7 +59,11 @@ class Client:
     def _connect(self) -> None:
         self._process = os.getpid()
         self._chat = without_retries(self._original)
-        self._direct = direct_sender(self._chat, self._bound) if self._own_connections else None
+        self._direct = None
+        if self._own_connections:
+            from judgegraph.llm.direct import direct_sender
+
+            self._direct = direct_sender(self._chat, self._bound)
 
     async def _send_through_langchain(
         self, system: str, user: str, response_format: dict[str, Any] | None, room: int | None

@@ -62,7 +62,10 @@ class Runner:
         if self.stopped:
             return _error(job, Fault("stopped", "Not judged, because the run had stopped."))
         try:
-            verdict = (await job.judge.ainvoke(job.case, self._config)).get("verdict")
+            verdict = None
+            # Cheaper than `ainvoke`, which also reads the whole output after every node.
+            async for update in job.judge.astream(job.case, self._config, stream_mode="updates"):
+                verdict = update.get("verdict", {}).get("verdict")
         except Exception as error:
             return _error(job, Fault("exception", redact(f"{type(error).__name__}: {error}")))
         if verdict is None:

@@ -46,7 +46,8 @@ def test_only_what_the_user_set_is_sent(serve):
 
 def test_a_listener_hears_the_call_and_changes_nothing_that_is_sent(serve):
     server, _ = serve(PASS)
-    chat = ChatOpenAI(model="m", base_url=server.url, api_key=KEY, seed=1, extra_body={"top_k": 3})
+    extras = {"seed": 1, "extra_body": {"top_k": 3}, "default_headers": {"X-Team": "evals"}}
+    chat = ChatOpenAI(model="m", base_url=server.url, api_key=KEY, **extras)
     judge, listener = polite(Model(model=chat.bind(top_p=0.5), max_output_tokens=99)), Listener()
     unheard = judge.invoke(CASE)["verdict"]
     heard = judge.invoke(CASE, {"callbacks": [listener]})["verdict"]
@@ -55,6 +56,7 @@ def test_a_listener_hears_the_call_and_changes_nothing_that_is_sent(serve):
     assert listener.calls == 1
     assert first.body == second.body
     assert (first.body["top_k"], first.body["top_p"], first.body["seed"]) == (3, 0.5, 1)
+    assert first.headers["x-team"] == second.headers["x-team"] == "evals"
     assert first.headers["authorization"] == second.headers["authorization"] == f"Bearer {KEY}"
     assert unheard.usage.tokens == heard.usage.tokens > 0
 
