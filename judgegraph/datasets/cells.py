@@ -6,11 +6,14 @@ import re
 import warnings
 from typing import Any
 
+from judgegraph.schema.errors import ConfigError
+
 _STRING = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
 # How NumPy prints an array of text. Python would read it too, and glue the items into one.
 _LIST_WITHOUT_COMMAS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
 _STRING_OR_NO_BREAK_SPACE = re.compile(rf"({_STRING})|\xa0")
 _OPENS_LIKE_DATA = re.compile(r"""\[\s*\{\s*["']|\{\s*["']|\[\s*["']""")
+_CUT_OFF_LIST = re.compile(rf"""\s*\[\s*(?:{_STRING}\s*,|["'][^\]]*$)""")
 _MAX_PYTHON_CHARS = 5_000_000
 
 
@@ -38,7 +41,12 @@ def contexts_in(cell: Any, *, joined_by: str | None = None) -> Any:
         return items
     if not cell.strip():
         return []
-    return cell.split(joined_by) if joined_by and items is cell else [cell]
+    if items is not cell:
+        return [cell]
+    if _CUT_OFF_LIST.match(cell) and not cell.rstrip().endswith("]"):
+        raise ConfigError("contexts: The cell opens a list and does not close it. Is it cut off?")
+    is_table = cell.lstrip().startswith("|") or "\n|" in cell
+    return cell.split(joined_by) if joined_by and not is_table else [cell]
 
 
 def tags_in(cell: Any) -> Any:

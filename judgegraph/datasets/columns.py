@@ -35,6 +35,8 @@ class Columns:
             if path
             for name in (path, path.partition(".")[0])
         }
+        self._chosen: set[str] = set()
+        self._passed_over: set[str] = set()
         self._last_choice: tuple[Sequence[str], dict[str, str]] = ((), {})
 
     def is_known(self, column: str) -> bool:
@@ -68,8 +70,20 @@ class Columns:
             free = [column for column in columns if normal_name(column) not in taken]
             fields = (field for field in USUAL_NAMES if field not in self.fields)
             choice = {field: column for field in fields if (column := _best_column(field, free))}
+            self._check_against_other_rows(choice, free)
             self._last_choice = (columns, choice)
         return self._last_choice[1]
+
+    def _check_against_other_rows(self, choice: Mapping[str, str], free: Sequence[str]) -> None:
+        """A row that lacks its `output` must not have its gold `answer` judged instead."""
+        self._chosen |= set(choice.values())
+        self._passed_over |= {c for c in free if field_named(c) in choice} - set(choice.values())
+        for column in self._chosen & self._passed_over & set(free):
+            field = field_named(column) or ""
+            raise ConfigError(
+                f"{column!r} would be the {field} of some rows only, as others have a likelier "
+                f"column. {how_to_map(field)}"
+            )
 
 
 def _best_column(field: str, columns: Sequence[str]) -> str | None:

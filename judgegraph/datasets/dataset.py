@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from judgegraph.datasets.columns import Columns
@@ -11,6 +10,7 @@ from judgegraph.datasets.files import read_file
 from judgegraph.datasets.objects import read_objects
 from judgegraph.datasets.rows import Row
 from judgegraph.datasets.survey import Survey
+from judgegraph.runtime.paths import user_path
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError
 
@@ -21,7 +21,7 @@ class Dataset:
     def __init__(self, data: Any, fields: Mapping[str, str | None], limit: int | None) -> None:
         self.columns = Columns(fields)
         self.limit = limit
-        self.path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+        self.path = user_path(data) if isinstance(data, str | os.PathLike) else None
         self._held = [] if self.path else list(islice(read_objects(data), limit))
         self._checked_cases = 0
 

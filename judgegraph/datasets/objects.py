@@ -40,17 +40,29 @@ def row_of(item: Any, place: str) -> Row:
 def records_in(data: Mapping[Any, Any]) -> list[Any]:
     """The rows of one mapping: columns of equal length, a wrapped list, rows by id, or one case."""
     values = list(data.values())
-    if any(field_named(str(name)) == "output" for name in data):
+    tables = {
+        str(name): value
+        for name, value in data.items()
+        if isinstance(value, list) and value and isinstance(value[0], Mapping)
+    }
+    if _has_output(data):
+        if any(_has_output(rows[0]) for name, rows in tables.items() if not field_named(name)):
+            raise ConfigError(
+                "The object could be one case, or a list of them. Save only the list."
+            )
         is_columns = any(all(isinstance(v, kind) for v in values) for kind in (list, Mapping))
         return _from_columns(data) if is_columns else [data]
     if values and all(isinstance(value, Mapping) for value in values):
         return [_with_id(row, key) for key, row in data.items()]
-    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], Mapping)]
     if len(tables) == 1:
-        return tables[0]
+        return tables.popitem()[1]
     if not tables and all(isinstance(value, list) for value in values):
         return _from_columns(data)
     return [data]
+
+
+def _has_output(row: Mapping[Any, Any]) -> bool:
+    return any(field_named(str(name)) == "output" for name in row)
 
 
 def _with_id(row: Mapping[Any, Any], key: Any) -> Mapping[Any, Any]:

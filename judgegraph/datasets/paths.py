@@ -1,6 +1,6 @@
 """Following a dotted path, such as `reply.choices.0.text` or `documents.*.text`, into a row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from judgegraph.datasets.cells import structure_in
@@ -35,3 +35,14 @@ def follow(value: Any, path: str) -> Any:
         return follow(value[int(step)], rest)
     except (ValueError, IndexError):
         return ABSENT
+
+
+def paths_in(value: Any, prefix: str = "") -> Iterator[str]:
+    """The first few levels of paths, for suggesting the one that was meant."""
+    value = structure_in(value)
+    if isinstance(value, list) and value:
+        value = {"*": value[0]}
+    if isinstance(value, Mapping) and prefix.count(".") < 4:
+        for key, item in value.items():
+            yield f"{prefix}{key}"
+            yield from paths_in(item, f"{prefix}{key}.")

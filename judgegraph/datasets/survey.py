@@ -1,9 +1,11 @@
 """Survey: what is wrong with a dataset, gathered row by row before anything is spent."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
+from itertools import islice
 
 from judgegraph.datasets.columns import how_to_map
-from judgegraph.datasets.paths import ABSENT, follow
+from judgegraph.datasets.paths import ABSENT, follow, paths_in
 from judgegraph.datasets.rows import Row
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import unknown
@@ -14,13 +16,21 @@ _MAX_COLUMNS = 200
 _COLUMNS_SHOWN = 20
 
 
+@lru_cache(maxsize=4096)
+def _slip_for(column: str) -> str:
+    """The field that a column's name just misses, if any."""
+    return "" if field_named(column) else field_resembling(column) or ""
+
+
 class Survey:
     def __init__(
         self, fields: Mapping[str, str | None], requires: Mapping[str, str], reads: Collection[str]
     ) -> None:
         self._fields = fields
         self._requires = requires
-        self._never_filled = {*requires, *reads}
+        self._reads = reads
+        self._never_filled = set(requires)
+        self._paths: list[str] = []
         self._paths_never_found = {path for path in fields.values() if path}
         self._columns: dict[str, None] = {}
         self._place_by_id: dict[str | None, str] = {}
@@ -33,6 +43,15 @@ class Survey:
             self.add_bad_row(row, f"The id {case.id!r} is already used, at {first}.")
         self._place_by_id.setdefault(case.id, row.place)
 
+        for column in row.values:
+            meant = _slip_for(column)
+            is_lacking = meant in self._reads and case.lookup(meant) is None
+            if is_lacking and meant not in self._fields and column not in self._fields.values():
+                advice = f"{how_to_map(meant, column)} To judge without it, map {meant} to nothing."
+                self.add_bad_row(row, f"{column!r} looks like a misspelt {meant}. {advice}")
+
+        if self._paths_never_found and not self._paths:
+            self._paths = list(islice(paths_in(row.values), _MAX_COLUMNS))
         if len(self._columns) < _MAX_COLUMNS:
             self._columns |= dict.fromkeys(row.values)
         self._never_filled = {path for path in self._never_filled if case.lookup(path) is None}
@@ -59,15 +78,12 @@ class Survey:
             return "There are no cases to judge."
         for field, path in self._fields.items():
             if path in self._paths_never_found:
-                return f"fields.{field}: {unknown('column or path', path or '', self._columns)}"
-        for column in self._columns:
-            meant = None if field_named(column) else field_resembling(column)
-            if meant in self._never_filled and meant not in self._fields:
-                return (
-                    f"The column {column!r} looks like a misspelt {meant}. "
-                    f"{how_to_map(meant, column)} To judge without it, map {meant} to nothing."
-                )
+                known = [name for name in (*self._columns, *self._paths) if name != path]
+                every = " Every item must have what follows a `*`." if "*" in (path or "") else ""
+                return f"fields.{field}: {unknown('column or path', path or '', known)}{every}"
         for path, judge in self._requires.items():
+            if path in self._never_filled and path in map(field_named, self._columns):
+                return f"The {path} column, which {judge} needs, is null in every row."
             if path in self._never_filled:
                 columns = ", ".join(repr(name[:40]) for name in [*self._columns][:_COLUMNS_SHOWN])
                 return (
@@ -77,7 +93,10 @@ class Survey:
         return None
 
     def problems_of_rows(self) -> list[tuple[str, str]]:
-        problems = self._bad_rows + self._incomplete_rows
+        bad_places = {place for place, _ in self._bad_rows}
+        problems = self._bad_rows + [
+            row for row in self._incomplete_rows if row[0] not in bad_places
+        ]
         if len({problem for _, problem in problems}) == 1 and len(problems) > _MAX_PROBLEMS:
             return [(f"{problems[0][0]} and many more", problems[0][1])]
         if len(problems) > _MAX_PROBLEMS:

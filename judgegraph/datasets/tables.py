@@ -27,41 +27,45 @@ class Header:
 
 
 def find_header(lines: Iterable[Line], is_known: IsKnown) -> Header | None:
-    """The first of the top rows that names the most known columns."""
+    """The row at the top that names known columns."""
     rows = []
     for position, (_, cells) in enumerate(islice(_not_blank(lines), _ROWS_TO_SEARCH)):
         names = [str(cell).strip() for cell in cells]
         rows.append(Header(position, names, sum(map(is_known, set(names)))))
     if not rows:
         return None
-    best = max(rows, key=lambda row: row.known)
-    if best.known > 1:
-        return best
-    # One known name proves little, since a cell of data may well read "answer". Titles are narrow.
     usual_width = Counter(len(_filled(row.names)) for row in rows).most_common(1)[0][0]
     first_wide = next(row for row in rows if len(_filled(row.names)) >= usual_width)
-    return best if best.known and best.position < first_wide.position else first_wide
+    # Titles are narrow, so the header is seldom below the first wide row. There, one known name
+    # proves little, since a cell of data may well read "answer".
+    near_the_top = max(reversed(rows[: first_wide.position + 1]), key=lambda row: row.known)
+    anywhere = max(rows, key=lambda row: row.known)
+    if near_the_top.known and (near_the_top is first_wide or anywhere.known < 2):
+        return near_the_top
+    return anywhere if anywhere.known >= 2 else first_wide
 
 
 def named_rows(lines: Iterable[Line], header: Header, *, ragged: bool) -> Iterator[Row]:
     """The rows below the header. Unless the format is `ragged`, a short row was cut off."""
-    rest = islice(_not_blank(lines), header.position, None)
-    place, _ = next(rest)
+    lines = iter(lines)
+    place, _ = next(islice(_not_blank(lines), header.position, None))
     names = header.names
     if repeated := [name for name, count in Counter(_filled(names)).items() if count > 1]:
         yield bad_row(place, f"Two columns are named {repeated[0]!r}. Rename one.")
         return
 
     width = max(number for number, name in enumerate(names, start=1) if name)
-    for place, cells in rest:
+    for place, cells in lines:
+        if not _filled(cells) and (ragged or len(names) > 1 or list(cells) != [""]):
+            continue  # But in a CSV file of one column, "" is an empty answer.
         if [str(cell).strip() for cell in cells] == names:
             continue  # Files that were joined repeat their header.
         if not ragged and list(cells) == ["```"]:
             continue  # The end of a table that was copied from Markdown. Its start is a title.
-        if not ragged and (len(cells) < width or _filled(cells[len(names) :])):
+        if not ragged and (len(cells) < width or _filled(cells[width:])):
             yield bad_row(
                 place,
-                f"Expected {width} cells, as in the header, and found {len(cells)}. "
+                f"Expected {width} cells, as the header names, and found {len(cells)}. "
                 "A cell that holds the separator or a line break needs double quotes.",
             )
             continue

@@ -1,5 +1,6 @@
 """Rows from Excel workbooks."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from judgegraph.datasets.rows import Row
@@ -16,6 +18,7 @@ from judgegraph.datasets.tables import Header, IsKnown, Line, find_header, named
 from judgegraph.schema.errors import ConfigError, unknown
 
 MAX_UNPACKED_BYTES = 1_000_000_000
+_MERGE = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
 def read_workbook(path: Path, sheet: str | None, is_known: IsKnown) -> Iterator[Row]:
@@ -65,6 +68,8 @@ class _Workbook:
 
     def lines(self, sheet: str) -> Iterator[Line]:
         results = self._rows_of_results(sheet)
+        merged_rows = _merged_rows(self._formulas[sheet])
+        carried: dict[int, tuple[int, Any]] = {}
         for number, cells in _rows(self._formulas[sheet]):
             place = f"sheet {sheet}, row {number}"
             if any(cell.data_type == "f" for cell in cells):
@@ -76,7 +81,15 @@ class _Workbook:
                             "result. Save the workbook in a spreadsheet program, or make it text."
                         )
                 cells = saved
-            yield place, [_value(cell.value) for cell in cells]
+            values = [_value(cell) for cell in cells]
+            # A cell that is merged over several rows belongs to each of them.
+            for column, last_row in merged_rows.get(number, ()):
+                carried[column] = (last_row, values[column] if column < len(values) else "")
+            for column, (last_row, value) in carried.items():
+                if number <= last_row:
+                    values += [""] * (column + 1 - len(values))
+                    values[column] = value
+            yield place, values
 
     def close(self) -> None:
         self._formulas.close()
@@ -98,7 +111,23 @@ def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(sheet.iter_rows(), start=1)
 
 
-def _value(value: Any) -> Any:
+def _merged_rows(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By first row: the column and last row of each merge. openpyxl's streaming skips these."""
+    merges: dict[int, list[tuple[int, int]]] = {}
+    with sheet._get_source() as source:
+        text = b""
+        while chunk := source.read(1 << 20):
+            text = text[-200:] + chunk
+            for column, first, last in _MERGE.findall(text):
+                merge = (column_index_from_string(column.decode()) - 1, int(last))
+                merges.setdefault(int(first), []).append(merge)
+    return merges
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, int | float) and cell.number_format.endswith("%"):
+        return f"{value * 100:.10g}%"
     if value is None:
         return ""
     if isinstance(value, datetime) and value.time() == time.min:

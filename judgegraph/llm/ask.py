@@ -14,12 +14,13 @@ from judgegraph.llm.meter import record
 from judgegraph.llm.prompt import Prompt, fence
 from judgegraph.llm.reply import InvalidReply, read_object
 from judgegraph.runtime.digest import digest
-from judgegraph.runtime.redact import redact
+from judgegraph.runtime.redact import hide, redact
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import Usage
 
 # Tokens for a reply when we must name a number, and twice that after a cut-off one.
 _ROOM = 4096
+_LEAST_ROOM = 1024
 _FIRST_WAIT_SECONDS = 0.5
 _MAX_PROBLEM_BYTES = 600
 _MAX_REPAIR_BYTES = _MAX_PROBLEM_BYTES + 200
@@ -78,8 +79,7 @@ class _Attempts:
                 await self._prepare_retry(self._fall_back(reply), attempt)
                 continue
 
-            self.client.has_answered = True
-            self.client.accepts_schema = self.client.accepts_schema and self.with_schema
+            self.client.note_answer(with_schema=self.with_schema)
             answer = self._read(reply, prompt)
             if not isinstance(answer, Failure):
                 return answer
@@ -98,7 +98,7 @@ class _Attempts:
             used = _reported_usage(self.client, reply)
             return reply
         except Exception as error:
-            failure = classify(error, self.client)
+            failure = classify(error, self.client, prompt.user)
             used = _usage(self.client, 0, 0, unmetered=failure.may_be_billed)
             return failure
         finally:
@@ -123,7 +123,8 @@ class _Attempts:
         if reply.refused:
             return Failure("refusal", "The model refused to answer.", retry=True, wait=0)
         try:
-            return self.question.read(read_object(reply.text, prompt.user))
+            text = hide(reply.text, self.client.secrets)
+            return self.question.read(read_object(text, prompt.user))
         except InvalidReply as problem:
             message = redact(str(problem), self.client.secrets)
             return Failure("invalid_reply", message, retry=True, wait=0)
@@ -140,7 +141,15 @@ class _Attempts:
         return Failure("truncated", message, retry=True, wait=0)
 
     def _fall_back(self, failure: Failure) -> Failure:
-        """Servers word their refusal of `response_format` freely, so any rejection may be one."""
+        """Take back what we added to the request, if that may be what the server refused."""
+        is_our_room = self.room and not self.client.output_limit
+        if failure.kind == "context_overflow" and is_our_room and self.room != _LEAST_ROOM:
+            self.room = _LEAST_ROOM
+            return replace(failure, retry=True, wait=0)
+        if failure.blames_limit_name and self.room:
+            self.client.limit_name = "max_tokens"
+            return replace(failure, retry=True, wait=0)
+        # Servers word their refusal of `response_format` freely, so any rejection may be one.
         if not (self.with_schema and (failure.blames_schema or failure.kind == "rejected")):
             return failure
         self.with_schema = False

@@ -12,6 +12,7 @@ _NAMES_OF_THE_ENDING = (
     "done_reason",
 )
 _CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens", "model_length"})
+_BROKEN_OFF = frozenset({"error", "abort", "aborted", "insufficient_system_resource"})
 _REFUSED = frozenset({"refusal", "content_filter", "safety"})
 
 
@@ -27,14 +28,11 @@ class Completion(NamedTuple):
 
 def from_message(message: AIMessage) -> Completion:
     endings = {str(message.response_metadata.get(name)).lower() for name in _NAMES_OF_THE_ENDING}
+    if message.additional_kwargs.get("refusal"):
+        endings.add("refusal")
     usage = message.usage_metadata
-    return Completion(
-        text=str(message.text),
-        cut_off=bool(endings & _CUT_OFF),
-        refused=bool(endings & _REFUSED or message.additional_kwargs.get("refusal")),
-        input_tokens=usage["input_tokens"] if usage else 0,
-        output_tokens=usage["output_tokens"] if usage else 0,
-    )
+    tokens = (usage["input_tokens"], usage["output_tokens"]) if usage else (0, 0)
+    return _completion(str(message.text), endings, *tokens)
 
 
 def from_response(body: Any) -> Completion:
@@ -43,13 +41,20 @@ def from_response(body: Any) -> Completion:
         raise ValueError(body["error"])
     try:
         choice, usage = body["choices"][0], body.get("usage") or {}
-        content, ending = choice["message"].get("content") or "", str(choice.get("finish_reason"))
-        return Completion(
-            text=content if isinstance(content, str) else str(AIMessage(content).text),
-            cut_off=ending.lower() in _CUT_OFF,
-            refused=ending.lower() in _REFUSED or bool(choice["message"].get("refusal")),
-            input_tokens=int(usage.get("prompt_tokens") or 0),
-            output_tokens=int(usage.get("completion_tokens") or 0),
+        content = choice["message"].get("content") or ""
+        ending = "refusal" if choice["message"].get("refusal") else choice.get("finish_reason")
+        return _completion(
+            content if isinstance(content, str) else str(AIMessage(content).text),
+            {str(ending).lower()},
+            int(usage.get("prompt_tokens") or 0),
+            int(usage.get("completion_tokens") or 0),
         )
     except (LookupError, TypeError, AttributeError):
         raise ValueError(f"Expected a chat completion, found {body!r}") from None
+
+
+def _completion(text: str, endings: set[str], input_tokens: int, output_tokens: int) -> Completion:
+    if broken := endings & _BROKEN_OFF:
+        raise ValueError(f"The server broke off its reply, with the finish reason {min(broken)!r}")
+    cut_off, refused = bool(endings & _CUT_OFF), bool(endings & _REFUSED)
+    return Completion(text, cut_off, refused, input_tokens, output_tokens)

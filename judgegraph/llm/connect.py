@@ -3,6 +3,7 @@
 import os
 import re
 from typing import Any
+from urllib.parse import parse_qsl
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
@@ -21,9 +22,11 @@ def chat_model_for(
     if not name.strip():
         raise ConfigError("The model's name is empty.")
     custom_url = base_url or os.environ.get("OPENAI_API_BASE") or os.environ.get("OPENAI_BASE_URL")
+    address, _, query = (custom_url or "").partition("?")
     return ChatOpenAI(
         model=name,
-        base_url=custom_url,
+        base_url=address or None,
+        default_query=dict(parse_qsl(query)) or None,
         api_key=SecretStr(_read_key(api_key_env, base_url, needed=not custom_url)),
         temperature=temperature,
         # Some names would switch to the Responses API, which other servers seldom have.
@@ -34,13 +37,13 @@ def chat_model_for(
 def _read_key(variable: str | None, base_url: str | None, *, needed: bool) -> str:
     if variable is None and base_url:
         return _NO_KEY  # OpenAI's key is not sent to another server unless the user says so.
-    if variable is not None and not re.fullmatch(r"[A-Za-z_]\w{0,39}", variable):
-        raise ConfigError("api_key_env takes the name of an environment variable, not the key.")
     name = variable or "OPENAI_API_KEY"
     key = os.environ.get(name, "").strip()
     if not key and (variable or needed):
-        hint = "" if variable else " A local server needs no key: give its base URL."
-        raise ConfigError(f"The environment variable {name} is not set.{hint}")
+        hint = "Give its name, not the key." if variable else "A local server needs only its URL."
+        # What does not look like a variable's name may be the key itself.
+        shown = name if re.fullmatch(r"[A-Z_]+\d{0,2}", name) else "that api_key_env names"
+        raise ConfigError(f"The environment variable {shown} is not set. {hint}")
     if not (key.isascii() and key.isprintable()):
         raise ConfigError(f"The key in {name} holds characters that cannot be sent in a header.")
     return key or _NO_KEY

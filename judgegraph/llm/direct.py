@@ -33,6 +33,8 @@ class DirectSender:
         self._system_role = payload.pop("messages")[0]["role"]
         self._payload = {**payload, **(payload.get("extra_body") or {})}
         self._payload.pop("extra_body", None)
+        if "max_completion_tokens" not in (payload.get("extra_body") or {}):
+            self._payload.pop("max_completion_tokens", None)  # Each request brings its limit.
 
     def is_watched(self) -> bool:
         inherited = ensure_config().get("callbacks")
@@ -42,17 +44,15 @@ class DirectSender:
         return bool(manager.handlers)
 
     async def send(
-        self, system: str, user: str, response_format: dict[str, Any] | None, room: int | None
+        self, system: str, user: str, response_format: dict[str, Any] | None, limit: dict[str, int]
     ) -> Completion:
         messages = [
             {"role": self._system_role, "content": system},
             {"role": "user", "content": user},
         ]
-        body = {**self._payload, "messages": messages}
+        body = {**self._payload, "messages": messages, **limit}
         if response_format:
             body["response_format"] = response_format
-        if room:
-            body["max_completion_tokens"] = room
         request = httpx2.Request(
             "POST",
             self._url,

@@ -22,18 +22,24 @@ _STATUS_BY_TYPE = {
     langchain.ModelInvalidRequestError: 400,
     TypeError: 400,  # A chat model that does not take one of our arguments.
 }
-_SCHEMA = re.compile(r"response_format|json_schema|structured output|text\.format", re.I)
-_OVERFLOW = re.compile(
-    r"context[ _](size|length|window)|maximum context|too many tokens|prompt is too long", re.I
-)
-_NO_QUOTA = re.compile(r"insufficient[ _](quota|balance|credits)|credit balance is too low", re.I)
-_BAD_KEY = re.compile(r"(invalid|incorrect)[ _]api[ _]key|api key not valid", re.I)
-_NO_MODEL = re.compile(
-    r"model_not_found|(unknown|invalid|no such) model|not a valid model"
-    r"|model\b.{0,80}\b(does not exist|not exist|not found)",
-    re.I,
-)
-_OPTION = re.compile(r"\b(temperature|top_p|reasoning_effort)\b", re.I)
+_KIND_BY_STATUS = {
+    401: "authentication",
+    408: "timeout",
+    409: "server",
+    413: "context_overflow",
+    429: "rate_limit",
+}
+_SIGNS = {
+    "schema": r"response_format|json_schema|structured output|text\.format",
+    "context_overflow": r"context[ _](size|length|window)|maximum context|prompt is too long",
+    "limit_name": r"max_completion_tokens",
+    "refusal": r"content[ _]filter|content[ _]policy|moderation|was flagged",
+    "quota": r"insufficient[ _](quota|balance|credits)|credit balance is too low",
+    "authentication": r"(invalid|incorrect)[ _]api[ _]key|api key not valid",
+    "bad_option": r"\b(temperature|top_p|reasoning_effort)\b",
+    "unknown_model": r"model_not_found|(unknown|invalid|no such) model|not a valid model"
+    r"|model\b.{0,80}?\b(not exist|not found)",
+}
 _ADVICE = {
     "authentication": " Check the key. With a base URL, name its variable in api_key_env.",
     "unknown_model": " Check the model's name, and the base URL, which usually ends in /v1.",
@@ -50,37 +56,48 @@ class Failure:
     wait: float | None = None
     may_be_billed: bool = False
     blames_schema: bool = False
+    blames_limit_name: bool = False
 
 
-def classify(error: Exception, client: Client) -> Failure:
+def classify(error: Exception, client: Client, judged_text: str) -> Failure:
     status = _status_of(error)
-    text = _text_of(error)
-    kind = _kind_of(error, status, client)
+    signs = _signs_in(error, judged_text)
+    kind = _kind_of(error, status, signs, client)
     heading = f"answered HTTP {status}" if hasattr(error, "status_code") else "failed"
-    message = redact(f"The model {client.name} {heading}: {text}", client.secrets).rstrip(".")
+    message = redact(f"The model {client.name} {heading}: {_text_of(error)}", client.secrets)
     return Failure(
         kind,
-        f"{message}.{_ADVICE.get(kind, '')}",
+        f"{message.rstrip('.')}.{_ADVICE.get(kind, '')}",
         retry=kind in ("rate_limit", "server", "timeout", "connection", "unreachable"),
         wait=_retry_after(error),
         may_be_billed=status is None and not _never_connected(error),
-        blames_schema=kind in ("rejected", "server")
-        and bool(_SCHEMA.search(_all_that_was_said(error))),
+        blames_schema=kind in ("rejected", "server") and "schema" in signs,
+        blames_limit_name=kind == "rejected" and "limit_name" in signs,
     )
 
 
-def _kind_of(error: Exception, status: int | None, client: Client) -> str:
-    said = _all_that_was_said(error)
-    if status == 402 or _NO_QUOTA.search(said):
+def _signs_in(error: Exception, judged_text: str) -> list[str]:
+    """What the error's words point to, but for words that it may only have echoed from the case."""
+    said = f"{error} {getattr(error, 'body', '')}"  # The SDK keeps the code out of the text.
+    echoed = judged_text.casefold()
+    return [
+        sign
+        for sign, pattern in _SIGNS.items()
+        if any(found[0].casefold() not in echoed for found in re.finditer(pattern, said, re.I))
+    ]
+
+
+def _kind_of(error: Exception, status: int | None, signs: list[str], client: Client) -> str:
+    if status == 402 or "quota" in signs:
         return "quota"
-    if status == 401 or (status == 403 and not client.has_answered):
-        return "authentication"
-    if status == 429:
-        return "rate_limit"
-    if isinstance(error, langchain.ContextOverflowError) or status == 413 or _OVERFLOW.search(said):
+    if status in _KIND_BY_STATUS:
+        return _KIND_BY_STATUS[status]
+    if isinstance(error, langchain.ContextOverflowError) or "context_overflow" in signs:
         return "context_overflow"
-    if status is not None and status < 500 and status != 409:
-        return "timeout" if status == 408 else _kind_of_rejection(status, said)
+    if "refusal" in signs:
+        return "refusal"
+    if status is not None and status < 500:
+        return _kind_of_rejection(status, signs, client)
     if _never_connected(error) and not client.has_answered:
         return "unreachable"
     # Each HTTP library has classes of its own, and wraps those of the one beneath it.
@@ -90,29 +107,24 @@ def _kind_of(error: Exception, status: int | None, client: Client) -> str:
     return "connection" if re.search("onnect|Payload|Protocol|Pipe", origin) else "server"
 
 
-def _kind_of_rejection(status: int, said: str) -> str:
-    if _SCHEMA.search(said):
+def _kind_of_rejection(status: int, signs: list[str], client: Client) -> str:
+    """Once the model has answered, its name, key and options are known to be good."""
+    if "schema" in signs or (client.has_answered and status != 404):
         return "rejected"
-    if status == 404 or _NO_MODEL.search(said):
-        return "unknown_model"
-    if _BAD_KEY.search(said):
-        return "authentication"
-    return "bad_option" if _OPTION.search(said) else "rejected"
+    kind = {403: "authentication", 404: "unknown_model"}.get(status, "rejected")
+    return next((sign for sign in signs if sign in STOPS_A_RUN), kind)
 
 
 def _status_of(error: Exception) -> int | None:
     response = getattr(error, "response", None)
     status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+    if error.args and isinstance(error.args[0], dict):  # An error in the body of a 200.
+        status = error.args[0].get("code")
     if isinstance(status, int) and status >= 400:
         return status
     if isinstance(error, TypeError) and "argument" not in str(error):
         return None
     return next((code for kind, code in _STATUS_BY_TYPE.items() if isinstance(error, kind)), None)
-
-
-def _all_that_was_said(error: Exception) -> str:
-    """The SDK keeps an error's code and parameter out of its text."""
-    return f"{error} {getattr(error, 'body', '')}"
 
 
 def _text_of(error: Exception) -> str:

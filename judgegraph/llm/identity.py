@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from judgegraph.runtime.redact import SECRET_NAME
 
 _ONLY_TRANSPORT = re.compile(r"timeout|retries|stream|headers|proxy|organization")
+_MAY_BE_A_KEY = re.compile(r"key|auth|token|secret|cookie", re.I)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@|(?:(?<=key=)|(?<=token=))[^&]*")
 _RELEASE_SUFFIX = re.compile(r"([-:@](latest|\d{4}-\d\d-\d\d|\d{8}|\d{4}))$")
 
@@ -35,9 +36,16 @@ def describe_model(chat: BaseChatModel, bound: Mapping[str, Any]) -> dict[str, A
     }
     endpoint = getattr(getattr(chat, "root_async_client", None), "base_url", "")
     described = {**settings, **chat._identifying_params, **bound}
+    routing = {
+        **(getattr(chat, "default_headers", None) or {}),
+        **(getattr(chat, "default_query", None) or {}),
+        **(bound.get("extra_headers") or {}),
+    }
     return {
         "class": type(chat).__name__,
         "endpoint": _plain(str(endpoint)),
+        # A gateway may choose the model by these.
+        "routing": _plain({k: v for k, v in routing.items() if not _MAY_BE_A_KEY.search(k)}),
         "settings": _plain({k: v for k, v in described.items() if not _ONLY_TRANSPORT.search(k)}),
     }
 
@@ -45,7 +53,9 @@ def describe_model(chat: BaseChatModel, bound: Mapping[str, Any]) -> dict[str, A
 def secrets_of(chat: BaseChatModel) -> list[str]:
     values = [value for name, value in vars(chat).items() if SECRET_NAME.search(name)]
     values.append(getattr(getattr(chat, "root_async_client", None), "api_key", None))
-    values.extend((getattr(chat, "default_headers", None) or {}).values())
+    for extras in ("default_headers", "default_query"):
+        named = (getattr(chat, extras, None) or {}).items()
+        values.extend(value for name, value in named if _MAY_BE_A_KEY.search(name))
     texts = (
         value.get_secret_value() if isinstance(value, SecretStr) else value for value in values
     )

@@ -7,7 +7,8 @@ from typing import Any
 
 MAX_REPLY_CHARS = 1_000_000
 _MAX_BROKEN_OBJECTS = 1_000
-_OBJECT_OR_END_OF_THINKING = re.compile(r"""\{\s*["'}]|</think(?:ing)?>""")
+_OBJECT_OR_TAG = re.compile(r"""\{\s*["'}]|</?think(?:ing)?>|\[/?THINK\]""")
+_OPENS_THINKING = re.compile(r"\s*(<think|\[THINK)")
 
 
 class InvalidReply(Exception):
@@ -30,13 +31,13 @@ def read_object(reply: str, judged_text: str) -> dict[str, Any]:
     if re.match(r"\s*(```\w*\s*)?\[\s*\{", reply):
         raise InvalidReply("The reply was a list. Expected one JSON object.")
 
-    objects = _after_thinking(reply)
+    objects = _after_thinking(reply, judged_text)
     if not objects:
         raise InvalidReply("The reply held no JSON object.")
-    if None in objects:
-        raise InvalidReply("The reply was not valid JSON.")
     answer = objects[0]
-    if answer is None or any(other != answer for other in objects):
+    if answer is None or None in objects:
+        raise InvalidReply("The reply was not valid JSON.")
+    if any(other != answer for other in objects):
         raise InvalidReply("The reply held several different JSON objects. Give only your own.")
     if answer and _stands_in(judged_text, answer):
         raise InvalidReply("The reply repeated an object from the material. Give your own.")
@@ -70,22 +71,31 @@ def brief(found: Any) -> str:
     return shown if len(shown) <= 60 else f"{shown[:60]}..."
 
 
-def _after_thinking(reply: str) -> list[dict[str, Any] | None]:
-    found = list(_scan(reply))
-    ends = [at for at, item in enumerate(found) if isinstance(item, str)]
-    if not ends and reply.lstrip().startswith("<think"):
+def _after_thinking(reply: str, judged_text: str) -> list[dict[str, Any] | None]:
+    objects: list[dict[str, Any] | None] = []
+    is_thinking = has_thought = False
+    for item in _scan(reply):
+        if not isinstance(item, str):
+            objects.append(item)
+        elif "/" not in item:
+            is_thinking = True
+        else:
+            # Some servers drop the opening tag. But a lone closing tag may also be a quote.
+            if not has_thought and (_OPENS_THINKING.match(reply) or item not in judged_text):
+                objects = []
+            is_thinking, has_thought = False, True
+    if is_thinking:
         raise InvalidReply("The reply never came out of its thinking.")
-    start = ends[0] if ends else 0
-    return [item for item in found[start:] if not isinstance(item, str)]
+    return objects
 
 
 def _scan(text: str) -> Iterator[dict[str, Any] | str | None]:
-    """In order: each object, None for a broken one, and each closing tag outside the objects."""
+    """In order: each object, None for a broken one, and each thinking tag outside the objects."""
     decoder = json.JSONDecoder(object_pairs_hook=_mark_conflicts, strict=False)
     position = broken = 0
-    while start := _OBJECT_OR_END_OF_THINKING.search(text, position):
+    while start := _OBJECT_OR_TAG.search(text, position):
         position = start.end()
-        if start[0].startswith("<"):
+        if not start[0].startswith("{"):
             yield start[0]
             continue
         try:
@@ -105,8 +115,12 @@ def _mark_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _stands_in(judged_text: str, answer: dict[str, Any]) -> bool:
-    if not all(f'"{key}"' in judged_text for key in answer):
+    if "{" not in judged_text or not all(key in judged_text for key in answer):
         return False
-    # The first test finds it inside another object, and the second with its keys reordered.
+    # The first test finds it with tidied quotes or stops, and the second with reordered keys.
     written = json.dumps(answer, ensure_ascii=False, default=repr)
-    return "".join(written.split()) in "".join(judged_text.split()) or answer in _scan(judged_text)
+    return _letters(written) in _letters(judged_text) or answer in _scan(judged_text)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", "", text).casefold()

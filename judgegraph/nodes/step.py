@@ -1,5 +1,6 @@
 """Step: makes one function a node for both `invoke` and `ainvoke`, and catches its faults."""
 
+import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
@@ -57,9 +58,9 @@ class Step(Runnable[Any, Command[Any]]):
 def _faults_into(update: Update) -> Iterator[None]:
     try:
         yield
-    except GraphBubbleUp:
-        raise  # An interrupt is LangGraph's to handle.
+    except (GraphBubbleUp, asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
+        raise  # The graph is being paused or stopped.
     except Fault as fault:
         update |= faulted(fault)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # `sys.exit` and `pytest.fail` are no `Exception`.
         update |= faulted(Fault("exception", redact(f"{type(error).__name__}: {error}")))

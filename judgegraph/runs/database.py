@@ -12,6 +12,7 @@ from sqlalchemy import Connection, NullPool, create_engine, inspect, make_url, t
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from judgegraph.runs.tables import SCHEMA_VERSION
+from judgegraph.runtime.paths import user_path
 from judgegraph.schema.errors import ConfigError
 
 _VERSION_TABLE = "judgegraph_version"
@@ -34,7 +35,7 @@ def store_path(location: str | os.PathLike[str]) -> Path:
         ):
             raise ConfigError("A store is a SQLite file: give its path, or sqlite:///PATH.")
         name = str(url.database)
-    path = Path(name).expanduser().absolute()
+    path = user_path(name).absolute()
     is_folder = path.is_dir() or not (path.suffix or path.exists())
     return path / "store.db" if is_folder else path
 

@@ -48,6 +48,11 @@ class RunBudget:
             certain = self._spent + most + Usage(calls=len(self._in_flight))
             if limit := self._limit_passed_by(certain):
                 self.refusal = f"The budget is spent: another call could pass {limit}."
+                if "max_calls" not in limit:
+                    self.refusal += (
+                        f" A call sets aside {most.input_tokens:,} tokens for its prompt and "
+                        f"{most.output_tokens:,} for its reply (max_output_tokens)."
+                    )
                 raise Fault("budget", self.refusal)
             if self.counts_tokens and self._limit_passed_by(
                 sum(self._in_flight, self._spent + most)

@@ -10,6 +10,7 @@ from judgegraph.graphs.judge import Judge
 from judgegraph.llm.model import Model
 from judgegraph.runs.documents import read_document
 from judgegraph.runs.plan import RunSettings
+from judgegraph.runtime.paths import user_path
 from judgegraph.schema.errors import ConfigError, unknown
 
 
@@ -47,7 +48,18 @@ class Suite(RunSettings):
             options["model"] = self._model_named(str(options["model"]))
         elif "default" in self.models and "model" in options_of(find_type(type)):
             options.setdefault("model", self.models["default"])
+        elif "model" not in options and "model" in options_of(find_type(type)):
+            self._refuse_unused_models()
         return build_judge(type, options)
+
+    def _refuse_unused_models(self) -> None:
+        """A misspelt `default` must not quietly leave a judge without its model."""
+        used = [entry.get("model") for entry in self.judges.values()]
+        if unused := [name for name in self.models if name not in used]:
+            raise ConfigError(
+                f"It has no model, and no judge uses models.{unused[0]}. Did you mean to call "
+                f"that 'default'? Otherwise set `model: {unused[0]}`, or `model: null` for none."
+            )
 
     def _model_named(self, name: str) -> Model:
         if name not in self.models:
@@ -66,5 +78,5 @@ def load_suite(path: Path) -> Suite:
         suite = Suite(**document)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
-    dataset = path.parent / suite.dataset.expanduser()
+    dataset = path.parent / user_path(suite.dataset)
     return suite.model_copy(update={"dataset": dataset, "name": suite.name or path.stem})

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # Threads start only when needed. The default of a few would cap a run's concurrency whenever a
-# check or a model is synchronous.
+# chat model is synchronous.
 _MAX_THREADS = 4096
 _CLEAN_UP_SECONDS = 5
 _starting = threading.Lock()

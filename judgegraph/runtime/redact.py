@@ -18,14 +18,19 @@ _SHORTEST_SECRET = 8
 _MAX_MESSAGE_CHARS = 600
 
 
+def hide(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
+    return text
+
+
 def redact(message: str, secrets: Iterable[str] = ()) -> str:
     """`message` without keys, and short enough to store with every verdict."""
     from_environment = (
         value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)
     )
-    for secret in (*secrets, *from_environment):
-        if len(secret) >= _SHORTEST_SECRET:
-            message = message.replace(secret, "***")
+    message = hide(message, (*secrets, *from_environment))
     message = _LOOKS_SECRET.sub("***", message[: 4 * _MAX_MESSAGE_CHARS])
     if len(message) > _MAX_MESSAGE_CHARS:
         message = message[:_MAX_MESSAGE_CHARS] + "..."

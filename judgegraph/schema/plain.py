@@ -73,7 +73,7 @@ def _converted(value: Any, lenient: bool) -> Any:
         return sorted(value, key=str)
     try:
         return to_jsonable_python(value)
-    except (PydanticSerializationError, TypeError):
+    except (PydanticSerializationError, TypeError, UnicodeDecodeError):
         if lenient:
             return str(value)
         raise ValueError(f"expected text or JSON data, found a {type(value).__name__}") from None

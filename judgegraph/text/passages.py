@@ -8,6 +8,9 @@ from typing import NamedTuple
 from judgegraph.schema.verdict import Evidence
 from judgegraph.text.sentences import bounded_spans
 
+# A member of an object or array: its step in a path, and its key's start, value's start and end.
+_Member = tuple[str, tuple[int, int, int]]
+
 _MAX_PROSE_CHARS = 800
 _MAX_JSON_CHARS = 300
 _MAX_PATH_CHARS = 120
@@ -70,7 +73,8 @@ def _json_pieces(
     if len(raw) <= _MAX_JSON_CHARS:
         yield key_start, end, label + _unescaped(raw)
     elif raw[0] in "{[" and raw[1:-1].strip() and len(path) < _MAX_JSON_DEPTH:
-        for step, member in _members(context, start, end):
+        members = _members(context, start, end)
+        for step, member in _in_runs(context, members) if raw[0] == "[" else members:
             yield from _json_pieces(context, *member, (*path, step))
     else:
         # Escaped line ends become white space of the same length, so offsets still hold.
@@ -79,8 +83,19 @@ def _json_pieces(
             yield start + first, start + last, label + _unescaped(raw[first:last])
 
 
-def _members(context: str, start: int, end: int) -> Iterator[tuple[str, tuple[int, int, int]]]:
-    """For each member of an object or array: its step in a path, and where key and value are."""
+def _in_runs(context: str, members: Iterator[_Member]) -> list[_Member]:
+    """An array's short values joined, so that a list of numbers is not a passage for each."""
+    runs: list[_Member] = []
+    for step, (_, start, end) in members:
+        first = runs[-1][1][1] if runs else None
+        is_plain = first is not None and not {context[first], context[start]} & set("{[")
+        if first is not None and is_plain and end - first <= _MAX_JSON_CHARS:
+            step, start = runs.pop()[0], first
+        runs.append((step, (start, start, end)))
+    return runs
+
+
+def _members(context: str, start: int, end: int) -> Iterator[_Member]:
     decoder = json.JSONDecoder()
     position = _skip_punctuation(context, start + 1)
     index = 0

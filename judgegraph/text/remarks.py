@@ -14,38 +14,46 @@ _OPENING = (
     r"(?:(?:however|therefore|unfortunately|sorry|i'm sorry|i am sorry|i apologi[sz]e|note"
     rf"|(?:based on|according to|from) {_SOURCE})[,:]? (?:but )?)*"
 )
-# A topic is the rest of one clause. A second clause could carry a fact.
-_NEW_CLAUSE = r"(?:but|because|although|though|so|since|however|yet|that \w+|and (?:it|they))\b"
-_TOPIC = rf"(?: (?!{_NEW_CLAUSE})[^\s,;:—]+)*"
-_INFORMATION = r"(?:\w+ ){0,3}(?:information|details?|answer|mention)"
+# A topic is the rest of one clause, in plain words. A number or a second clause may be a fact.
+_NEW_CLAUSE = r"(?:and|but|because|although|though|so|since|however|yet|as|while|that \w+)\b"
+_TOPIC = rf"(?: (?!{_NEW_CLAUSE})[^\W\d](?:[^\W\d]|['-])*)*"
+_INFORMATION = (
+    r"(?:(?:an?|the|any|that|this|enough|sufficient|specific|relevant|further|definitive) ){0,3}"
+    r"(?:information|details?|answer|mention)"
+    r"(?=$|[.!]| (?:about|on|regarding|of|to|in|from|based|with|without)\b)"
+)
+_DOES_NOT = r"(?:does not|doesn't|do not|don't) (?:\w+ly )?"
 _DECLINES = (
-    rf"(?:the |this |these |it |they )(?:\w+ ){{0,3}}(?:does not|doesn't|do not|don't) "
-    rf"(?:\w+ly )?(?:say|mention|specify|state|(?:provide|contain|include|give) {_INFORMATION})",
-    r"(?:i|we)(?: do not| don't) (?:know|have " + _INFORMATION + ")",
+    rf"(?:(?:the|this|these) (?:[^\W\d]+ ){{1,3}}|it |they ){_DOES_NOT}(?:say|mention)",
+    rf"{_SOURCE} {_DOES_NOT}(?:say|mention|specify|state|address|answer)",
+    rf"{_SOURCE} {_DOES_NOT}(?:provide|contain|include|give) {_INFORMATION}",
+    rf"(?:i|we) (?:do not|don't) (?:know|have {_INFORMATION})",
     r"(?:(?:i|we) ?(?:cannot|can't|can not|could not|couldn't|(?:am|'m|are) (?:unable|not able) to)"
-    r"|(?:it is )?unable to|it is not possible to) (?:answer|tell|say|find|determine|help|provide)",
+    r"|(?:it is )?unable to|it is not possible to) "
+    rf"(?:answer|tell|say|determine|help with that|(?:find|provide|give) {_INFORMATION})",
     r"(?:i am|i'm) not sure",
     rf"there is (?:no|not enough) {_INFORMATION}",
     r"(?:that|this|it) is not (?:stated|mentioned|specified)",
 )
+_LEAD_IN = r"(?:here is|here are|here's) (?:[^\W\d]+ ){0,3}(?:summary|overview|answer|steps|list)"
 _COURTESY = (
     r"(?:sure|certainly|of course|okay|ok|hello|hi|sorry|i'm sorry|thanks|thank you(?: for asking)?"
     r"|you're welcome|(?:good|great) question|good luck|enjoy|n/a"
     r"|(?:i'm |i'd be |i am )?(?:happy|glad) to help(?: you)?(?: with that)?"
     r"|(?:i )?hope (?:this|that) helps(?: you)?"
-    r"|(?:please )?(?:let me know|feel free to ask) if you (?:have|need)(?: \w+){1,7})"
+    r"|(?:please )?(?:let me know|feel free to ask) if you (?:have|need)(?: [^\W\d]+){1,7})"
 )
 _REMARK = re.compile(
     rf"{_OPENING}(?:{'|'.join(_DECLINES)}){_TOPIC}[.!]*"
     rf"|{_COURTESY}(?:[,!.] {_COURTESY})*[.!]*"
-    rf"|(?:{_COURTESY}[,!] )?{_OPENING}(?:here is|here are|here's){_TOPIC}:"
+    rf"|(?:{_COURTESY}[,!] )?{_OPENING}{_LEAD_IN}{_TOPIC}:"
     r"|(?:who|what|when|where|why|how|which|can|could|would|shall|may|is there|do you)"
     rf"{_TOPIC}\?"
 )
 _MAX_REMARK_CHARS = 400
 _NUMBERING = re.compile(
-    r"^[\W_]{0,4}(?:step \d{1,3}\b|\d{1,3}[.)](?=[\s*]+\S))"
-    r"|\[\d{1,3}(?:, ?\d{1,3}){0,9}\]"
+    r"^[\W_]{0,4}(?:step \d{1,3}\b|\d{1,2}[.)](?=[\s*]+\S))"
+    r"|(?<![:=] )\[\d{1,2}(?:, ?\d{1,2}){0,9}\]"
     r"|\b(?:passage|source|document|context)s? \d{1,2}(?:(?:,| and|, and| &) \d{1,2}){0,9}\b",
     re.IGNORECASE,
 )

@@ -9,7 +9,10 @@ import regex
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(
     rf"""
-      (?P<number> \d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)? | \d+(?:[.,]\d+)? )
+      (?P<number>
+        (?: (?<![^\s(:=]) [-−] )?
+        (?: \d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)? | \d+(?:[.,]\d+)? | (?<![\w.]) \.\d+ )
+      )
       (?:(?:st|nd|rd|th)\b)?
     | (?P<unspaced> [{_UNSPACED}]+ )
     | (?P<word> [[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+ (?:['’]t\b)? )
@@ -17,6 +20,7 @@ _TOKEN = regex.compile(
     regex.VERBOSE | regex.VERSION1,
 )
 _CAMEL_HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll})")
+_PILED_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
 _SMALL_WORD = regex.compile(r"\b\p{Ll}")
 _OPENS_A_PHRASE = regex.compile(r'[:"“]|\s[-–—]\s')
 _THOUSANDS = regex.compile(r",(?=\d{3}(?!\d))")
@@ -39,6 +43,8 @@ class Word(NamedTuple):
 def split_words(text: str) -> list[Word]:
     """Words in order. A script without spaces gives overlapping pairs of characters."""
     words: list[Word] = []
+    if not text.isascii():
+        text = _PILED_MARKS.sub(r"\1", text)  # Normalising a pile takes quadratic time.
     text = _CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", text))
     is_heading = len(text.split()) > 1 and not _SMALL_WORD.search(text) and text[-1] not in ".!"
     previous_end = 0
@@ -66,9 +72,8 @@ def _word(written: str, *, capital_expected: bool) -> Word:
 
 def _number_key(written: str) -> str:
     """The same for `1,200`, `1200.0` and `١٢٠٠`, and for `3.50` and `3,5`."""
-    plain = _THOUSANDS.sub("", written).replace(",", ".")
-    digits = "".join(
-        str(unicodedata.digit(each, None) or 0) if each != "." else each for each in plain
-    )
+    sign = "-" if written[0] in "-−" else ""
+    plain = _THOUSANDS.sub("", written.lstrip("-−")).replace(",", ".")
+    digits = "".join(each if each == "." else str(unicodedata.digit(each, 0)) for each in plain)
     whole, _, fraction = digits.partition(".")
-    return f"{whole.lstrip('0') or '0'}.{fraction}".rstrip("0").rstrip(".")
+    return f"{sign}{whole.lstrip('0') or '0'}.{fraction}".rstrip("0").rstrip(".")

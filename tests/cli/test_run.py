@@ -111,6 +111,17 @@ def test_a_run_that_was_cut_off_pays_only_for_what_is_missing(cli, serve, ending
     assert [result["case_id"] for result in results()] == [f"c{n}" for n in range(30)]
 
 
+def test_ctrl_c_does_not_wait_for_a_check_that_blocks():
+    write(
+        "stuck.py",
+        "import os, signal, threading\nfrom judgegraph import check\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "stuck = check(lambda _: os.kill(os.getpid(), signal.SIGINT) or threading.Event().wait())",
+    )
+    command = [sys.executable, "-m", "judgegraph", "run", write_cases(1), "--judge", "stuck:stuck"]
+    assert subprocess.run(command, capture_output=True, timeout=60).returncode == 130
+
+
 def test_a_suite_joins_models_judges_gates_and_the_users_module(cli, serve):
     usual, _ = serve(labelled("supported"))
     other, _ = serve(labelled("no"))
@@ -171,6 +182,7 @@ BAD_SUITES = [
     (SUITE + "  b: {type: rubric}", "missing a required argument: 'criterion'"),
     (SUITE + "  b: {type: rubric, criterion: x}", "rubric needs a model"),
     (SUITE + "  b: {type: hallucination, model: big}", "Unknown model 'big'"),
+    (SUITE + "models: {defualt: {model: m}}", "no judge uses models.defualt"),
     (SUITE + "  b: {criterion: x}", "b needs a type"),
     (SUITE + "  b: {type: 'nowhere:judge'}", "Could not import 'nowhere:judge'"),
     (SUITE + "  b: {type: 'os:getcwd'}", "returned a str, not a judge"),

@@ -114,7 +114,7 @@ def test_the_usual_column_names_just_work(names):
 def test_deepevals_retrieved_context_beats_its_gold_one_and_is_split_at_bars():
     [case] = read([{"actual_output": "o", "context": "gold", "retrieval_context": "a|b"}])
     assert (case.contexts, case.metadata) == (["a", "b"], {"context": "gold"})
-    assert read([{"output": "o", "contexts": "| a | b |"}])[0].contexts == ["| a | b |"]
+    assert read([{"output": "o", "retrieval_context": "| a | b |"}])[0].contexts == ["| a | b |"]
 
 
 def test_structured_columns_are_read_from_their_cells():
@@ -184,6 +184,19 @@ def test_a_cell_of_data_is_not_taken_for_the_header():
         read(name)
 
 
+def test_a_row_of_known_names_below_the_header_is_data():
+    name = text_file("a.csv", "word,output,other\ncat,cat,cat\nask,question,answer\nsun,sun,sun\n")
+    assert [case.output for case in read(name)] == ["cat", "question", "sun"]
+
+
+def test_an_empty_answer_in_a_table_of_one_column_is_a_case():
+    assert [case.output for case in read(text_file("a.csv", 'output\na\n""\n\nb\n'))] == [
+        "a",
+        "",
+        "b",
+    ]
+
+
 def test_long_cells_and_long_arrays_are_read_whole():
     rows = [{"output": "é" * (200_000 if n == 3 else n)} for n in range(1, 900)]
     outputs = [row["output"] for row in rows]
@@ -199,7 +212,7 @@ BAD_FILES = [
     ("a.jsonl", GOOD + '\n{"output": }', "a.jsonl, line 3: Not valid JSON"),
     ("a.jsonl", GOOD + GOOD, "line 2: The id 'a' is already used, at line 1"),
     ("a.jsonl", GOOD + '"text"', "line 2: Expected an object"),
-    ("a.jsonl", GOOD + '{"ouput": "x"}', "line 2: It has no output"),
+    ("a.jsonl", GOOD + '{"input": "x"}', "line 2: It has no output"),
     ("a.jsonl", '{"output": "x", "output": "y"}', "line 1: The key 'output' appears twice"),
     ("a.jsonl", '{"answer": "x", "response": "y"}', "Both 'answer' and 'response'"),
     ("a.jsonl", '{"output": "\\ud83d"}', "line 1: output: the text holds half"),
@@ -217,6 +230,10 @@ BAD_FILES = [
     ("a.csv", 'input,output\na,b\nc,"open\nd,e\n', "line 3: Not valid CSV"),
     ("a.csv", "output,output\na,b\n", "Two columns are named 'output'"),
     ("a.csv", 'output,trace\na,"[{""role"": "\n', "line 2: trace: The cell starts like JSON"),
+    ("a.csv", "input,output,\nq,Hello, world\n", "line 2: Expected 2 cells"),
+    ("a.csv", 'output,contexts\na,"[""a"",""b"\n', "line 2: contexts: The cell opens a list"),
+    ("a.jsonl", '{"output": "a", "answer": "b"}\n{"answer": "c"}', "line 2: 'answer' would be"),
+    ("a.json", '{"output": "x.csv", "cases": [{"output": "a"}]}', "one case, or a list"),
     ("a.xlsx", "not a workbook", "Not a readable .xlsx"),
     ("a.parquet", "", "Expected a file that ends in"),
 ]
@@ -239,6 +256,17 @@ def test_an_ambiguous_workbook_is_refused():
         read(workbook(March=TABLE, April=TABLE))
     with pytest.raises(ConfigError, match="A2 of sheet Data is a formula with no saved result"):
         read(workbook(Data=[["output"], ["=1+1"]]))
+
+
+def test_merged_cells_and_percentages_are_read_as_they_are_shown():
+    book = openpyxl.Workbook()
+    for row in (["output", "contexts"], [0.15, "Shared."], ["b"], ["c", "Own."]):
+        book.active.append(row)
+    book.active["A2"].number_format = "0%"
+    book.active.merge_cells("B2:B3")
+    book.save("a.xlsx")
+    cases = [(case.output, *case.contexts) for case in read("a.xlsx")]
+    assert cases == [("15%", "Shared."), ("b", "Shared."), ("c", "Own.")]
 
 
 def test_a_formula_gives_its_saved_result():
@@ -275,6 +303,10 @@ def test_a_misspelt_column_or_path_is_not_ignored():
         evaluate(rows, judge, fields={"reference": "refrense"})
     with pytest.raises(ConfigError, match="Did you mean 'reference'"):
         evaluate(rows, judge, fields={"refrence": "refrence"})
+    with pytest.raises(ConfigError, match="row 2: 'refrence' looks like"):
+        evaluate([{"output": "x", "reference": "y"}, *rows], judge)
+    with pytest.raises(ConfigError, match=r"Did you mean 'reply\.text'"):
+        evaluate([{"reply": {"text": "x"}}], judge, fields={"output": "reply.txt"})
     assert evaluate(rows, judge, fields={"reference": None})
 
 

@@ -53,7 +53,14 @@ def test_the_decorator_takes_options_and_async_functions():
 
 
 @pytest.mark.parametrize(
-    "error", [AssertionError("x"), KeyError("k"), SystemExit(0), StopIteration()]
+    "error",
+    [
+        AssertionError("x"),
+        KeyError("k"),
+        SystemExit(0),
+        pytest.fail.Exception("x"),
+        StopIteration(),
+    ],
 )
 def test_an_exception_is_an_error_and_never_a_fail(error):
     def broken(case):
@@ -153,6 +160,41 @@ def test_the_version_follows_a_constant_in_another_module():
     assert version_of(MODULE, limit=500) != version_of(MODULE, limit=50)
 
 
+DEPENDENCIES = {
+    "a nested model": "class A(BaseModel):\n n: int = Field(le=#)\nclass X(BaseModel):\n a: A",
+    "a bound in a model": "LIMIT = #\nclass X(BaseModel):\n qty: int = Field(le=LIMIT)",
+    "a constructor": "LIMIT = #\nclass X:\n def __init__(self): self.limit = LIMIT",
+    "a namespace": "X = types.SimpleNamespace(limit=#)",
+    "an array": "X = numpy.array([0] * 2000 + [#] + [0] * 2000)",
+    "a pattern's method": "X = re.compile('#').search",
+    "a builtin": "X = [0, min, max][#]",
+    "a secret-like name": "PASSWORD_PATTERN = '#'\nX = lambda: PASSWORD_PATTERN",
+    "a runnable": "X = RunnableLambda(lambda text: #)",
+    "an attribute of a function": "def X(): return X.limit\nX.limit = #",
+}
+
+
+@pytest.mark.usefixtures("importable")
+@pytest.mark.parametrize("code", DEPENDENCIES.values(), ids=DEPENDENCIES)
+def test_the_version_follows_objects_classes_and_late_imports(code):
+    def version(number):
+        imports = (
+            "import numpy, re, types\nfrom pydantic import BaseModel, Field\n"
+            "from langchain_core.runnables import RunnableLambda\n"
+        )
+        Path("late.py").write_text(imports + code.replace("#", number))
+        sys.modules.pop("late", None)
+
+        def uses_it(case):
+            from late import X
+
+            return X
+
+        return check(uses_it).version
+
+    assert version("1") == version("1") != version("2")
+
+
 def test_closures_partials_objects_and_lambdas_each_have_their_own_version():
     def under(limit):
         return lambda case: len(case.output) < limit
@@ -174,7 +216,7 @@ def test_closures_partials_objects_and_lambdas_each_have_their_own_version():
 def test_a_function_with_no_source_has_the_same_version_in_every_process(python):
     program = (
         "from judgegraph import check\n"
-        "WORDS = {'a', 'b', 'c'}\n"
+        "WORDS = [{'a', 'b', 'c'}, dict.fromkeys({'d', 'e', 'f', 'g'})]\n"
         "def f(case): return case.output in WORDS or case.output in {'x', 'y', 'z'}\n"
         "print(check(f).version)"
     )

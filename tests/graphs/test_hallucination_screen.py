@@ -49,6 +49,7 @@ def test_each_claim_has_offsets_a_label_and_the_quote_behind_it():
         ("The tower is in Berlin.", "The tower is in Paris.", "fail"),
         ("The museum has a rooftop swimming pool.", "The museum opens at 10.", "fail"),
         ("Dogs are allowed.", "Dogs are not allowed.", "fail"),
+        ("Total: [25].", "Total: [10].", "fail"),
         ("It costs 42 euros.", "It costs 142 euros.", "fail"),
         ("Dr. Oduya paid 3.50 euros.", "A fee of 3.5 euros was paid by Dr. Oduya.", "pass"),
         ("1. Tours run daily [2].", "Tours run daily.", "pass"),

@@ -98,13 +98,18 @@ def test_the_version_follows_all_that_shapes_a_verdict_and_never_the_key():
         defaults = {"model": "m", "base_url": "http://127.0.0.1:1/v1", "api_key": "one"}
         return rubric(criterion, ChatOpenAI(**defaults | settings), **options or {}).version
 
-    assert version() == version(api_key="two") == version(timeout=5, max_retries=9)
+    assert (
+        version()
+        == version(api_key="two", default_headers={"X-Api-Key": "k"})
+        == version(timeout=5, max_retries=9)
+    )
     versions = [
         version(),
         version("Kind."),
         version(model="n"),
         version(base_url="http://127.0.0.1:2/v1"),
         version(temperature=0.5),
+        version(default_headers={"X-Provider": "other"}),
         version(options={"categories": CATEGORIES}),
         version(options={"threshold": 0.9}),
         version(options={"show": []}),

@@ -16,7 +16,7 @@ from judgegraph.testing import Reply, ScriptedModel, labelled
 PASS = labelled("pass")
 CASE = {"output": "Thank you."}
 CASES = [{"output": f"Thank you {number}."} for number in range(40)]
-KEY = "very-private-0123456789"
+KEY = "very_private_0123456789"
 AT_ONCE = {"Retry-After": "0"}
 
 
@@ -66,7 +66,6 @@ def test_a_listener_hears_the_call_and_changes_nothing_that_is_sent(serve):
     [
         Reply("This response_format type is unavailable now", status=400),
         Reply("json_schema is not one of the allowed values", status=500),
-        Reply("Extra inputs are not permitted", status=422),
     ],
 )
 def test_a_refused_schema_moves_to_the_prompt_and_is_remembered(serve, refusal):
@@ -87,7 +86,74 @@ def test_a_model_that_takes_no_schema_argument_gets_it_in_the_prompt():
         async def _agenerate(self, messages, stop=None, run_manager=None):
             return await super()._agenerate(messages)
 
-    assert polite(Plain(PASS)).invoke(CASE)["verdict"].status == "pass"
+    model = Plain(PASS)
+    assert polite(model).invoke(CASE)["verdict"].status == "pass"
+    assert '"enum": ["pass", "fail"]' in model.requests[0].text
+
+
+def test_a_rejection_that_names_no_cause_drops_the_schema_only_once_it_repeats(serve):
+    vague = Reply("Extra inputs are not permitted", status=422)
+    server, model = serve(vague, PASS, PASS, vague, PASS, vague, PASS)
+    assert evaluate(CASES[:5], polite(model), concurrency=1)
+    with_schema = ["response_format" in request.body for request in server.requests]
+    assert with_schema == [True, False, True, True, False, True, False, False]
+
+
+def test_callbacks_bound_to_the_model_are_kept(serve):
+    server, listener = serve(PASS)[0], Listener()
+    chat = ChatOpenAI(model="m", base_url=server.url, api_key=KEY)
+    polite(chat.with_config(callbacks=[listener])).invoke(CASE)
+    assert listener.calls == 1
+
+
+def test_the_users_own_limit_on_a_reply_is_the_one_that_is_reserved(serve):
+    server, _ = serve(PASS)
+    settings = {"model": "m", "base_url": server.url, "api_key": KEY}
+    judge = polite(ChatOpenAI(**settings, extra_body={"max_tokens": 30_000}))
+    assert evaluate([CASE], judge, max_tokens=20_000).verdicts[0].error.kind == "budget"
+    assert evaluate([CASE], judge, max_tokens=40_000)
+    assert "max_completion_tokens" not in server.requests[0].body
+    with pytest.raises(ConfigError, match="Remove `n`"):
+        polite(ChatOpenAI(**settings, n=4))
+
+
+@pytest.mark.parametrize("listeners", [[], [Listener()]], ids=["direct", "through LangChain"])
+def test_a_server_with_a_query_and_only_the_older_name_for_the_limit_works(serve, listeners):
+    refusal = Reply("max_completion_tokens: Extra inputs are not permitted", status=422)
+    server, _ = serve(lambda request: refusal if "max_completion_tokens" in request.body else PASS)
+    model = Model(model="m", base_url=f"{server.url}?api-version=1", max_output_tokens=70)
+    assert polite(model).invoke(CASE, {"callbacks": listeners})["verdict"].status == "pass"
+    assert server.requests[1].body["max_tokens"] == 70
+    assert "response_format" in server.requests[1].body
+
+
+def test_a_key_that_a_valid_reply_echoes_is_hidden(serve, monkeypatch):
+    monkeypatch.setenv("MINE", KEY)
+    _, model = serve(labelled("pass", reasoning=f"Saw {KEY}."), api_key_env="MINE")
+    assert polite(model).invoke(CASE)["verdict"].reason == "Saw ***."
+
+
+def test_a_budget_does_not_crowd_a_small_model(serve):
+    full = Reply("This model's maximum context length is 4096 tokens", status=400)
+    _, model = serve(
+        lambda request: full if request.body["max_completion_tokens"] > 3_000 else PASS
+    )
+    assert evaluate([CASE], polite(model), max_tokens=100_000)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply("Input flagged by moderation", status=403),
+        Reply("Bad input: the temperature is high", status=400),
+        Reply("Bad input: insufficient balance", status=400),
+    ],
+)
+def test_the_rejection_of_one_case_does_not_stop_the_run(serve, reply):
+    odd = {"output": "The temperature is high. Insufficient balance."}
+    _, model = serve(lambda request: reply if odd["output"] in request.text else PASS)
+    report = evaluate([odd, CASE], polite(model), concurrency=1)
+    assert [verdict.status for verdict in report.verdicts] == ["error", "pass"]
 
 
 FAULTS = {
@@ -96,6 +162,7 @@ FAULTS = {
     "408": (Reply(status=408), "timeout"),
     "429": (Reply(status=429, headers=AT_ONCE), "rate_limit"),
     "hang": (Reply(delay=60), "timeout"),
+    "aborted": (Reply(PASS, finish_reason="abort"), "server"),
     "dropped": (Reply(disconnect=True), "connection"),
     "html": (
         Reply(body="<html>Bad gateway</html>", headers={"content-type": "text/html"}),
@@ -152,6 +219,8 @@ def test_waiting_in_our_own_queue_is_not_a_timeout():
     ("reply", "kind"),
     [
         (Reply("Incorrect API key", status=401), "authentication"),
+        (Reply(body='{"error": {"message": "No.", "code": 401}}'), "authentication"),
+        (Reply("Forbidden", status=403), "authentication"),
         (Reply("The model `x` does not exist", status=404), "unknown_model"),
         (Reply("x is not a valid model ID", status=400), "unknown_model"),
         (Reply(body='{"error": {"code": "insufficient_quota"}}', status=429), "quota"),

@@ -90,7 +90,18 @@ def test_one_number_in_several_spellings_is_the_same(spellings):
 
 
 def test_different_numbers_stay_different():
-    assert len({word.key for word in split_words("10 100 1 1.05 1.5 0.1")}) == 6
+    assert len({word.key for word in split_words("10 100 1 1.05 1.5 0.1 -10 5 .5")}) == 9
+
+
+def test_a_hyphen_in_a_range_or_a_date_is_no_sign():
+    assert [word.key for word in split_words("10-20, 2024-01")] == ["10", "20", "2024", "1"]
+
+
+def test_a_long_list_of_numbers_makes_few_passages_and_loses_none():
+    context = json.dumps(list(range(1_000)))
+    quotes = [context[passage.start : passage.end] for passage in split_passages([context])]
+    assert len(quotes) < 20
+    assert f"[{', '.join(quotes)}]" == context
 
 
 @pytest.mark.parametrize(
@@ -119,6 +130,15 @@ def test_a_remark_states_nothing(sentence):
         "The hotel does not provide parking.",
         "Here is the price: 40 euros.",
         "Sure, it opens at 9.",
+        "We cannot provide refunds after a fortnight.",
+        "The policy does not mention a deductible and covers floods.",
+        "The leaked files do not contain personal information.",
+        "There is no credit card information stored on our servers.",
+        "I can't find your order and have refunded you.",
+        "I am not sure - it closes early on Sundays.",
+        "I don't know the price (it was $40).",
+        "It is not possible to find water on Mars.",
+        "Here are the 3 Nobel prizes that Einstein won:",
         "Did you know that it opens at 9?",
         "I cannot help because your account was closed.",
     ],
