@@ -1,6 +1,6 @@
 """Sending a ChatOpenAI's request straight to its HTTP client.
 
-The layers of LangChain and of the SDK above that client take three times the CPU of the request
+The layers of LangChain and of the SDK above that client take more CPU than the request
 itself. They are skipped only when no callback or tracer is listening, and the body, address and
 key are the ones that they would send.
 """

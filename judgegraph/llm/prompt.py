@@ -1,13 +1,12 @@
 """The one renderer of the prompts in `prompts/`."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
-
-from judgegraph.runtime.digest import digest
 
 # What a chat template adds around two messages, with room to spare.
 _FRAMING_TOKENS = 64
@@ -54,9 +53,9 @@ class PromptFile:
 
 def fence(text: str, name: str) -> str:
     """`text` between tags that it cannot close, because they are named after its own hash."""
-    code = digest(text)[:8]
-    while code in text:
-        code = digest([code, text])[:8]
+    hashed = hashlib.sha256(text.encode())
+    while (code := hashed.hexdigest()[:8]) in text:
+        hashed.update(b"again")
     return f"<{name}-{code}>\n{text}\n</{name}-{code}>"
 
 

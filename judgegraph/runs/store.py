@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Insert, bindparam, insert, select, update
+from sqlalchemy import ClauseElement, Connection, bindparam, insert, select, update
 from sqlalchemy.dialects import sqlite
 
 from judgegraph.runs.database import connect, explained
@@ -17,11 +17,17 @@ from judgegraph.runs.tables import cases, replies, runs, verdicts
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.verdict import CaseVerdict
 
-# Built once, because building a statement costs more than running it.
-_ADD_VERDICT = insert(verdicts)
-_ADD_CASE = sqlite.insert(cases).on_conflict_do_nothing()
-_ADD_REPLY = sqlite.insert(replies).on_conflict_do_nothing()
-_FIND_REPLY = select(replies.c.body).where(replies.c.key == bindparam("key"))
+
+def _sql(statement: ClauseElement) -> str:
+    return str(statement.compile(dialect=sqlite.dialect(paramstyle="named")))
+
+
+# Every case runs these, so they go to the driver as text: SQLAlchemy would double their cost.
+_ADD_VERDICT = _sql(insert(verdicts))
+_ADD_CASE = _sql(sqlite.insert(cases).on_conflict_do_nothing())
+_ADD_REPLY = _sql(sqlite.insert(replies).on_conflict_do_nothing())
+_FIND_REPLY = _sql(select(replies.c.body).where(replies.c.key == bindparam("key")))
+
 _FIND_VERDICT = (
     select(verdicts.c.body)
     .where(
@@ -40,8 +46,9 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._connection = connect(path)
+        self._driver: Any = self._connection.connection.driver_connection
         self._lock = threading.Lock()
-        self._waiting: dict[Insert, list[dict[str, Any]]] = {}
+        self._waiting: dict[str, list[dict[str, Any]]] = {}
 
     def close(self) -> None:
         with self._lock:
@@ -92,15 +99,15 @@ class Store:
         return CaseVerdict.model_validate_json(body) if body else None
 
     async def get(self, key: str) -> dict[str, Any] | None:
-        with self._transaction() as connection:
-            body = connection.scalar(_FIND_REPLY, {"key": key})
-        return dict(json.loads(body)) if body else None
+        with self._lock, explained(self.path):
+            rows = self._driver.execute(_FIND_REPLY, {"key": key}).fetchall()
+        return dict(json.loads(rows[0][0])) if rows else None
 
     async def put(self, key: str, answer: dict[str, Any]) -> None:
         row = {"key": key, "body": json.dumps(answer), "created_at": time.time()}
         await self._write((_ADD_REPLY, row))
 
-    async def _write(self, *rows: tuple[Insert, dict[str, Any]]) -> None:
+    async def _write(self, *rows: tuple[str, dict[str, Any]]) -> None:
         """Returns once the rows are committed. Rows that arrive together share one commit."""
         with self._lock:
             for statement, row in rows:
@@ -113,10 +120,10 @@ class Store:
     def _commit_waiting(self) -> None:
         if not self._waiting:
             return
-        with self._transaction() as connection:
+        with self._lock, explained(self.path), self._driver:  # The driver commits on leaving.
             waiting, self._waiting = self._waiting, {}
             for statement, rows in waiting.items():
-                connection.execute(statement, rows)
+                self._driver.executemany(statement, rows)
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:

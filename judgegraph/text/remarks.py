@@ -46,7 +46,7 @@ _COURTESY = (
 _REMARK = re.compile(
     rf"{_OPENING}(?:{'|'.join(_DECLINES)}){_TOPIC}[.!]*"
     rf"|{_COURTESY}(?:[,!.] {_COURTESY})*[.!]*"
-    rf"|(?:{_COURTESY}[,!] )?{_OPENING}{_LEAD_IN}{_TOPIC}:"
+    rf"|(?:{_COURTESY}[,!] )?{_OPENING}{_LEAD_IN}{_TOPIC}(?: \d+ words{_TOPIC})?:"
     r"|(?:who|what|when|where|why|how|which|can|could|would|shall|may|is there|do you)"
     rf"{_TOPIC}\?"
 )

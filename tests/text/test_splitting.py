@@ -114,6 +114,7 @@ def test_a_long_list_of_numbers_makes_few_passages_and_loses_none():
         "The provided context does not contain any information about parking.",
         "Sure! Happy to help.",
         "Here is a summary:",
+        "Here's a summary of the article in 80 words or less:",
         "Would you like to know more?",
         "---",
     ],
