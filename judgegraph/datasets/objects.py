@@ -45,8 +45,8 @@ def records_in(data: Mapping[Any, Any]) -> list[Any]:
         for name, value in data.items()
         if isinstance(value, list) and value and isinstance(value[0], Mapping)
     }
-    if _has_output(data):
-        if any(_has_output(rows[0]) for name, rows in tables.items() if not field_named(name)):
+    if _has(data, "output"):
+        if any(_has(rows[0], "output") for name, rows in tables.items() if not field_named(name)):
             raise ConfigError(
                 "The object could be one case, or a list of them. Save only the list."
             )
@@ -61,12 +61,12 @@ def records_in(data: Mapping[Any, Any]) -> list[Any]:
     return [data]
 
 
-def _has_output(row: Mapping[Any, Any]) -> bool:
-    return any(field_named(str(name)) == "output" for name in row)
+def _has(row: Mapping[Any, Any], field: str) -> bool:
+    return any(field_named(str(name)) == field for name in row)
 
 
 def _with_id(row: Mapping[Any, Any], key: Any) -> Mapping[Any, Any]:
-    return row if any(field_named(str(name)) == "id" for name in row) else {"id": key, **row}
+    return row if _has(row, "id") else {"id": key, **row}
 
 
 def _from_columns(data: Mapping[Any, Any]) -> list[Any]:

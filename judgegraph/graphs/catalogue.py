@@ -8,7 +8,7 @@ from typing import Any
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.options import bind_options
 from judgegraph.runtime.importing import import_attribute
-from judgegraph.runtime.redact import redact
+from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.errors import ConfigError, unknown
 
 ENTRY_POINT_GROUP = "judgegraph.judges"
@@ -56,7 +56,7 @@ def build_judge(type_name: str, options: Mapping[str, Any]) -> Judge:
     except ConfigError:
         raise
     except Exception as error:
-        raise ConfigError(redact(f"{type_name} raised {type(error).__name__}: {error}")) from error
+        raise ConfigError(f"{type_name} raised {describe_error(error)}") from error
     if not isinstance(judge, Judge):
         raise ConfigError(f"{type_name} returned a {type(judge).__name__}, not a judge.")
     return judge

@@ -71,8 +71,8 @@ def without_retries(chat: BaseChatModel) -> BaseChatModel:
     if not changes:
         return chat
     copy = chat.model_copy(update=changes)
-    for cached_client in ("_client", "_async_client"):  # These were built with the old setting.
-        if "max_retries" in changes:
+    if "max_retries" in changes:
+        for cached_client in ("_client", "_async_client"):  # These were built with the old setting.
             vars(copy).pop(cached_client, None)
     return copy
 
@@ -80,13 +80,11 @@ def without_retries(chat: BaseChatModel) -> BaseChatModel:
 def _single_attempt_client(chat: Any) -> dict[str, Any]:
     import openai
 
-    options: dict[str, Any] = {"max_retries": 0}
-    if has_default_connections(chat):
-        # The user's copy may be in use on another event loop, and the two cannot share a pool.
-        options["http_client"] = openai.DefaultAioHttpClient()
-    client = chat.root_async_client.with_options(**options)
-    if "http_client" in options:
-        close_with(client, options["http_client"].aclose)
+    # The user's copy may be in use on another event loop, and the two cannot share a pool.
+    connections = openai.DefaultAioHttpClient() if has_default_connections(chat) else None
+    client = chat.root_async_client.with_options(max_retries=0, http_client=connections)
+    if connections:
+        close_with(client, connections.aclose)
     return {
         "root_async_client": client,
         "async_client": client.chat.completions,

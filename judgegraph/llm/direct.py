@@ -31,10 +31,9 @@ class DirectSender:
         self._headers = httpx2.Headers({k: v for k, v in headers.items() if isinstance(v, str)})
         self._timeout = httpx2.Timeout(sdk.timeout).as_dict()
         self._system_role = payload.pop("messages")[0]["role"]
-        self._payload = {**payload, **(payload.get("extra_body") or {})}
-        self._payload.pop("extra_body", None)
-        if "max_completion_tokens" not in (payload.get("extra_body") or {}):
-            self._payload.pop("max_completion_tokens", None)  # Each request brings its limit.
+        payload.pop("max_completion_tokens", None)  # Each request brings its limit.
+        extra_body = payload.pop("extra_body", None) or {}
+        self._payload = payload | extra_body
 
     def is_watched(self) -> bool:
         inherited = ensure_config().get("callbacks")

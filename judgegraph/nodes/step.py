@@ -14,7 +14,7 @@ from langgraph.types import Command
 from judgegraph.llm.meter import metering
 from judgegraph.nodes.state import Update, faulted
 from judgegraph.runtime.loop import run_sync
-from judgegraph.runtime.redact import redact
+from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import Usage
 
@@ -63,4 +63,4 @@ def _faults_into(update: Update) -> Iterator[None]:
     except Fault as fault:
         update |= faulted(fault)
     except BaseException as error:  # `sys.exit` and `pytest.fail` are no `Exception`.
-        update |= faulted(Fault("exception", redact(f"{type(error).__name__}: {error}")))
+        update |= faulted(Fault("exception", describe_error(error)))

@@ -12,7 +12,7 @@ from judgegraph.llm.failures import STOPS_A_RUN
 from judgegraph.nodes.state import faulted
 from judgegraph.runs.ledger import Job, Ledger
 from judgegraph.runs.summary import Summary
-from judgegraph.runtime.redact import redact
+from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import CaseVerdict, Verdict
@@ -67,7 +67,7 @@ class Runner:
             async for update in job.judge.astream(job.case, self._config, stream_mode="updates"):
                 verdict = update.get("verdict", {}).get("verdict")
         except Exception as error:
-            return _error(job, Fault("exception", redact(f"{type(error).__name__}: {error}")))
+            return _error(job, Fault("exception", describe_error(error)))
         if verdict is None:
             return _error(job, Fault("interrupted", "The judge paused for a person's input."))
         if verdict.error and verdict.error.kind in STOPS_A_RUN:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from judgegraph.runtime.redact import redact
+from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.errors import ConfigError
 
 
@@ -19,5 +19,5 @@ def import_attribute(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except (Exception, SystemExit) as error:
-        cause = redact(f"{type(error).__name__}: {error}")
+        cause = describe_error(error)
         raise ConfigError(f"Could not import {path!r}. {cause}") from error

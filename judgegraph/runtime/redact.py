@@ -35,3 +35,8 @@ def redact(message: str, secrets: Iterable[str] = ()) -> str:
     if len(message) > _MAX_MESSAGE_CHARS:
         message = message[:_MAX_MESSAGE_CHARS] + "..."
     return message.encode(errors="replace").decode()
+
+
+def describe_error(error: BaseException) -> str:
+    """An exception from a user's code, as it is safe to show."""
+    return redact(f"{type(error).__name__}: {error}")

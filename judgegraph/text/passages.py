@@ -87,10 +87,11 @@ def _in_runs(context: str, members: Iterator[_Member]) -> list[_Member]:
     """An array's short values joined, so that a list of numbers is not a passage for each."""
     runs: list[_Member] = []
     for step, (_, start, end) in members:
-        first = runs[-1][1][1] if runs else None
-        is_plain = first is not None and not {context[first], context[start]} & set("{[")
-        if first is not None and is_plain and end - first <= _MAX_JSON_CHARS:
-            step, start = runs.pop()[0], first
+        if runs:
+            _, (_, run_start, _) = runs[-1]
+            are_plain = context[run_start] not in "{[" and context[start] not in "{["
+            if are_plain and end - run_start <= _MAX_JSON_CHARS:
+                step, start = runs.pop()[0], run_start
         runs.append((step, (start, start, end)))
     return runs
 
