@@ -82,11 +82,12 @@ class _Workbook:
                         )
                 cells = saved
             values = [_value(cell) for cell in cells]
-            # A cell that is merged over several rows belongs to each of them.
+            # A cell that is merged over several rows belongs to each that has cells of its own.
+            has_own_cells = any(value != "" for value in values)
             for column, last_row in merged_rows.get(number, ()):
                 carried[column] = (last_row, values[column] if column < len(values) else "")
             for column, (last_row, value) in carried.items():
-                if number <= last_row:
+                if number <= last_row and has_own_cells:
                     values += [""] * (column + 1 - len(values))
                     values[column] = value
             yield place, values

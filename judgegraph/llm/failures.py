@@ -31,7 +31,8 @@ _KIND_BY_STATUS = {
 }
 _SIGNS = {
     "schema": r"response_format|json_schema|structured output|text\.format",
-    "context_overflow": r"context[ _](size|length|window)|maximum context|prompt is too long",
+    "context_overflow": r"context[ _](size|length|window)|maximum context|prompt is too long"
+    r"|too many tokens",
     "limit_name": r"max_completion_tokens",
     "refusal": r"content[ _]filter|content[ _]policy|moderation|was flagged",
     "quota": r"insufficient[ _](quota|balance|credits)|credit balance is too low",

@@ -269,6 +269,16 @@ def test_merged_cells_and_percentages_are_read_as_they_are_shown():
     assert cases == [("15%", "Shared."), ("b", "Shared."), ("c", "Own.")]
 
 
+def test_a_case_that_is_merged_over_two_rows_is_one_case():
+    book = openpyxl.Workbook()
+    for row in (["input", "output"], ["q", "a"], [], ["r", "b"]):
+        book.active.append(row)
+    for cells in ("A2:A3", "B2:B3"):
+        book.active.merge_cells(cells)
+    book.save("a.xlsx")
+    assert [case.output for case in read("a.xlsx")] == ["a", "b"]
+
+
 def test_a_formula_gives_its_saved_result():
     with zipfile.ZipFile(workbook(Data=[["output"], ["plain"], ["=1+1"]])) as original:
         parts = {name: original.read(name) for name in original.namelist()}

@@ -151,8 +151,9 @@ def test_an_unread_part_keeps_a_supported_claim_from_passing():
     assert judge(model, case, max_context_chars=5_000).status == "error"
 
 
-def test_a_part_that_overflows_the_model_is_halved():
-    overflow = Reply("request exceeds the available context size", status=400)
+@pytest.mark.parametrize("said", ["request exceeds the available context size", "too many tokens"])
+def test_a_part_that_overflows_the_model_is_halved(said):
+    overflow = Reply(said, status=400)
     read = reader(supported="Entry is free")
     model = ScriptedModel(lambda request: overflow if len(request.text) > 10_000 else read)
     case = {"output": "Entry is free.", "contexts": [" ".join(FILLER), "Entry is free."]}
