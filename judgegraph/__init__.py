@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from judgegraph.runs.report import Report
     from judgegraph.schema.case import Case
     from judgegraph.schema.errors import ConfigError
+    from judgegraph.schema.trace import Trace
     from judgegraph.schema.verdict import Verdict
     from judgegraph.tools.marks import evaluation_safe, read_only
 
@@ -25,6 +26,7 @@ __all__ = [
     "ConfigError",
     "Model",
     "Report",
+    "Trace",
     "Verdict",
     "agent_judge",
     "answer_relevance",
@@ -45,6 +47,7 @@ _HOMES = {
     "ConfigError": "schema.errors",
     "Model": "llm.model",
     "Report": "runs.report",
+    "Trace": "schema.trace",
     "Verdict": "schema.verdict",
     "agent_judge": "graphs.agent_judge",
     "answer_relevance": "graphs.answer_relevance",

@@ -14,11 +14,12 @@ from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.agent import SCALE, AgentNodes, AgentState
 from judgegraph.nodes.aggregate import aggregate
 from judgegraph.nodes.inquiry import Inquiry
+from judgegraph.nodes.showing import Showing
 from judgegraph.nodes.tools import ToolsNode
 from judgegraph.runtime.digest import source_digest
-from judgegraph.schema.case import case_paths
 from judgegraph.schema.criterion import Wording
 from judgegraph.schema.errors import ConfigError
+from judgegraph.text.transcript import MAX_TRACE_CHARS
 from judgegraph.tools.toolbox import Policy
 
 MAX_CRITERIA = 20
@@ -34,6 +35,7 @@ def agent_judge(
     tool_policy: Policy = "read_only",
     allowed_tools: Sequence[str] | None = None,
     show: Sequence[str] | None = None,
+    max_trace_chars: ContextChars = MAX_TRACE_CHARS,
     max_context_chars: ContextChars = 40_000,
     allow_self_evaluation: bool = False,
     name: str = "agent_judge",
@@ -51,6 +53,7 @@ def agent_judge(
         tool_policy: read_only, or evaluation_safe to admit tools with that mark too.
         allowed_tools: The names of the tools to keep. By default, all.
         show: The fields that the model sees beside the output, as for a rubric.
+        max_trace_chars: How much of a trace the model sees. The verdict says what was cut.
         max_context_chars: How much of the tools' results goes in one model call.
         allow_self_evaluation: Let a model judge an output that it wrote.
     """
@@ -61,18 +64,23 @@ def agent_judge(
     template = PromptFile("agent")
     nodes = AgentNodes(
         criteria=_by_name(criterion),
-        show=("input", "contexts", "reference") if show is None else case_paths(show),
+        showing=Showing(show, max_trace_chars),
         inquiry=Inquiry(client, template, SCALE, "undecided", use_tools.toolbox, max_context_chars),
     )
     spec = Spec(
         type="agent_judge",
         name=name,
         describe=lambda: [
-            [list(nodes.criteria.items()), show and list(show), allow_self_evaluation, version],
+            [
+                list(nodes.criteria.items()),
+                nodes.showing.describe(),
+                allow_self_evaluation,
+                version,
+            ],
             [nodes.inquiry.describe(), source_digest(AgentNodes, aggregate)],
         ],
-        requires=["output", *(show or ())],
-        reads={"output", *nodes.show},
+        requires=["output", *nodes.showing.required],
+        reads={"output", *nodes.showing.paths},
         clients=[client],
         allow_self_evaluation=allow_self_evaluation,
         most_usage=partial(nodes.most_usage, rounds=max_iterations),

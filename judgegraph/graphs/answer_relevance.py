@@ -9,6 +9,7 @@ from judgegraph.graphs.options import Threshold, required_model, validated
 from judgegraph.graphs.rubric import rubric_judge
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.rubric import RubricNodes
+from judgegraph.nodes.showing import Showing
 from judgegraph.schema.criterion import Category, Criterion
 
 _CRITERION = (
@@ -49,9 +50,9 @@ def answer_relevance(
     """
     nodes = RubricNodes(
         criterion=Criterion(criterion=_CRITERION, categories=_CATEGORIES, threshold=threshold),
-        show=["input"],
+        showing=Showing(["input"]),
         client=required_model(model, "answer_relevance"),
         template=PromptFile("rubric"),
         empty_fails=True,
     )
-    return rubric_judge(nodes, ["input"], allow_self_evaluation, name, version, checkpointer)
+    return rubric_judge(nodes, allow_self_evaluation, name, version, checkpointer)

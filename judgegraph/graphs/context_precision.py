@@ -11,6 +11,7 @@ from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.precision import PrecisionNodes
 from judgegraph.nodes.rubric import RubricNodes
+from judgegraph.nodes.showing import Showing
 from judgegraph.nodes.state import State
 from judgegraph.runtime.digest import source_digest
 from judgegraph.schema.criterion import Category, Criterion
@@ -42,7 +43,7 @@ def context_precision(
         threshold: The lowest average precision that passes.
     """
     client = required_model(model, "context_precision")
-    rubric = RubricNodes(_USEFUL, ["input", "reference"], client, PromptFile("rubric"))
+    rubric = RubricNodes(_USEFUL, Showing(["input", "reference"]), client, PromptFile("rubric"))
     nodes = PrecisionNodes(rubric, threshold)
     spec = Spec(
         type="context_precision",

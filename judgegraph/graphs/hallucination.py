@@ -17,8 +17,10 @@ from judgegraph.nodes.gathering import GatheringNodes
 from judgegraph.nodes.research import Research, ResearchState
 from judgegraph.nodes.tally import Tally
 from judgegraph.nodes.tools import ToolsNode
+from judgegraph.schema.case import Case
 from judgegraph.tools.toolbox import Policy
 from judgegraph.verifiers.choose import choose_verifier, clients_of
+from judgegraph.verifiers.sources import ContextsFrom
 
 
 @validated
@@ -28,6 +30,7 @@ def hallucination(
     max_iterations: Iterations = 3,
     *,
     verifier: str | Callable[..., Any] | None = None,
+    contexts_from: ContextsFrom = "all",
     tool_policy: Policy = "read_only",
     allowed_tools: Sequence[str] | None = None,
     max_context_chars: ContextChars = 40_000,
@@ -36,7 +39,7 @@ def hallucination(
     version: str | int | float | None = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
-    """Check each claim of the output against the contexts. Works with or without a model.
+    """Check each claim of the output against the contexts or the run. A model is optional.
 
     Args:
         model: A model's name, a Model, or any LangChain chat model. Without one, a lexical
@@ -45,20 +48,26 @@ def hallucination(
         max_iterations: The most rounds of tool calls for one claim, from 1 to 100.
         verifier: screen, model, or your own function (in a suite, module:attribute).
             By default the model if there is one, and otherwise the screen.
+        contexts_from: contexts; trace, for its tools' results and the user's messages; or all.
         tool_policy: read_only, or evaluation_safe to admit tools with that mark too.
         allowed_tools: The names of the tools to keep. By default, all.
         max_context_chars: How much context goes in one model call. More is read in parts.
         allow_self_evaluation: Let a model judge an output that it wrote.
     """
     chosen = choose_verifier(verifier, model, max_context_chars)
-    nodes = ClaimNodes(chosen, Tally.groundedness)
+    nodes = ClaimNodes(chosen, Tally.groundedness, contexts_from=contexts_from)
     spec = Spec(
         type="hallucination",
         name=name,
         describe=lambda: [nodes.describe(), allow_self_evaluation, version],
-        requires=["output", "contexts"],
+        requires=["output", "trace" if contexts_from == "trace" else "contexts"],
+        makes_do={"contexts": _shows_a_run} if contexts_from == "all" else {},
         advice={"contexts": "Or give the judge tools, such as search_documents, to find evidence."},
-        reads={"input", "output", "contexts"},
+        reads={
+            "input",
+            "output",
+            *({"contexts", "trace"} if contexts_from == "all" else {contexts_from}),
+        },
         clients=clients_of(chosen),
         allow_self_evaluation=allow_self_evaluation,
         most_usage=nodes.most_usage,
@@ -73,7 +82,11 @@ def hallucination(
         spec,
         describe=lambda: [gather.describe(), allow_self_evaluation, version],
         requires=["output"],
-        finds_contexts=True,
         most_usage=partial(gather.most_usage, rounds=max_iterations),
     )
     return as_judge_with_tools(ResearchState, gather, use_tools, spec, max_iterations, checkpointer)
+
+
+def _shows_a_run(case: Case) -> bool:
+    """A bare question and answer does not say that the application had no sources."""
+    return bool(case.trace and (case.trace.tool_calls or case.trace.model_calls))

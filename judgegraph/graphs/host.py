@@ -13,6 +13,9 @@ from langgraph.types import Checkpointer
 from judgegraph.llm.controls import CONFIG_KEY
 from judgegraph.runtime import pregel
 
+# In the metadata of all that a judge runs inside a host, so that none of it counts as the host's.
+IN_A_JUDGE = "judgegraph_judge"
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -41,6 +44,7 @@ def setting_for(config: RunnableConfig | None, checkpointer: Checkpointer) -> Se
 
     own = ensure_config(config)
     own["callbacks"] = _without_streams(own.get("callbacks"))
+    own["metadata"] = {**own.get("metadata", {}), IN_A_JUDGE: True}
     inherited = pregel.settings_of(around)
     if "thread_id" in given and not pregel.inside_a_graph(given):  # A thread of its own.
         inherited = {key: value for key, value in inherited.items() if key == CONFIG_KEY}

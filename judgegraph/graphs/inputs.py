@@ -11,6 +11,7 @@ from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.names import USUAL_NAMES, field_resembling, normal_name
+from judgegraph.schema.trace import Trace
 
 # What graphs and agents call these fields, beside the usual names of columns.
 _NAMES_IN_A_STATE = {"output": ("generation", "structured_response"), "contexts": ("documents",)}
@@ -22,7 +23,7 @@ def case_from_caller(given: Any, spec: Spec) -> Case:
         found = type(given).__name__
         raise ConfigError(f'Expected a Case or a dict like {{"output": ...}}, found a {found}.')
     fields = {str(key): value for key, value in given.items()}
-    return Case(**_conversation(fields.pop("messages", None), spec) | fields)
+    return _case(_conversation(fields.pop("messages", None), spec) | fields, given)
 
 
 def case_or_fault(read: Callable[[], Any], spec: Spec) -> Case | Fault:
@@ -49,6 +50,10 @@ def _case_from_host(given: Any, spec: Spec) -> Case:
     if isinstance(state.get("context"), Mapping):
         del state["context"]  # That is about the user or the request, and no source.
 
+    trace = state.get("trace")
+    if isinstance(trace, str | int) or (state.get("messages") and not isinstance(trace, Trace)):
+        state.pop("trace", None)  # An id or a log of the host's own.
+
     fields = _fields_in(state, spec)
     for key, value in state.items():
         meant = field_resembling(key)
@@ -56,10 +61,17 @@ def _case_from_host(given: Any, spec: Spec) -> Case:
         if is_lacking and value is not None:
             raise ConfigError(f"Unknown key {key!r}. Did you mean {meant!r}?")
     try:
-        return Case(**fields)
-    except ConfigError:  # The host's `tags` or `trace` may be something else altogether.
+        return _case(fields, state)
+    except ConfigError:  # The host's `tags` may be something else altogether.
         read = {"produced_by", *(path.partition(".")[0] for path in spec.reads)}
-        return Case(**{key: value for key, value in fields.items() if key in read})
+        return _case({key: value for key, value in fields.items() if key in read}, state)
+
+
+def _case(fields: dict[str, Any], given: Mapping[str, Any]) -> Case:
+    """In a conversation that goes on, an old answer is not the answer to a new question."""
+    case = Case(**fields)
+    is_unanswered = given.get("messages") is not None and fields.get("output") is None
+    return case.model_copy(update={"output": None}) if is_unanswered else case
 
 
 def by_usual_name(values: Mapping[str, Any], field: str) -> Any:
@@ -77,7 +89,7 @@ def _fields_in(state: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
         for field in ("input", "output", "reference", "contexts")
         if field in spec.reads
     }
-    if (sources := aliased.get("contexts")) is not None and "contexts" in conversation:
+    if (sources := aliased.get("contexts")) is not None and conversation.get("contexts"):
         conversation["contexts"] += sources if isinstance(sources, list) else [sources]
 
     named = {key: value for key, value in state.items() if key in Case.model_fields}
@@ -88,5 +100,6 @@ def _fields_in(state: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
 
 
 def _conversation(messages: Any, spec: Spec) -> dict[str, Any]:
-    """A judge that can search for itself must not be held to the results of an earlier turn."""
-    return read_conversation(messages, old_results=not spec.finds_contexts)
+    """A judge that reads the trace finds the results of tools there."""
+    fields = read_conversation(messages)
+    return {**fields, "contexts": None} if fields and "trace" in spec.reads else fields

@@ -1,6 +1,6 @@
 """What a run needs to know about a judge, beside its graph."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,8 +23,12 @@ class Spec:
     reads: Collection[str]
     # What else a user can do about a missing field.
     advice: Mapping[str, str] = field(default_factory=dict)
-    # Whether it looks for evidence itself when a case has no contexts.
-    finds_contexts: bool = False
+    # For a required field, whether a case can do without it.
+    makes_do: Mapping[str, Callable[[Case], bool]] = field(default_factory=dict)
+    # Raises a `ConfigError` if what a case expects of this judge is not valid.
+    inspect: Callable[[Case], Any] | None = None
+    # Those of the judges that it is made of, each of which admits a case for itself.
+    members: Sequence["Spec"] = ()
     clients: Sequence[Client] = ()
     allow_self_evaluation: bool = False
     # None when the user's own code decides how often models are called.
@@ -41,11 +45,20 @@ class Spec:
         self.known_version = digest([self.type, self.describe()])[:16]
         return self.known_version
 
+    def with_members(self) -> Iterator["Spec"]:
+        yield self
+        for member in self.members:
+            yield from member.with_members()
+
+    def lacks(self, case: Case, path: str) -> bool:
+        makes_do = self.makes_do.get(path)
+        return case.lookup(path) is None and not (makes_do and makes_do(case))
+
     def admit(self, case: Case) -> None:
         """Raise a `Fault` if this judge must not take this case."""
         if self.refusal:
             raise Fault(self.refusal.kind, self.refusal.message)
-        if missing := [path for path in self.requires if case.lookup(path) is None]:
+        if missing := [path for path in self.requires if self.lacks(case, path)]:
             message = f"This judge needs the case's {' and '.join(missing)}, and none was given."
             advice = [self.advice[path] for path in missing if path in self.advice]
             raise Fault("missing_input", " ".join([message, *advice]))

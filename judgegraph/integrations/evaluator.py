@@ -46,7 +46,8 @@ def _case(
     reads: Any, inputs: Mapping[str, Any], outputs: Mapping[str, Any], expected: Mapping[str, Any]
 ) -> dict[str, Any]:
     answered = read_conversation(outputs.get("messages"))
-    contexts = (by_usual_name(values, "contexts") for values in (outputs, answered, inputs))
+    results = {} if "trace" in reads else answered
+    contexts = (by_usual_name(values, "contexts") for values in (outputs, results, inputs))
     fields = {"contexts": next((each for each in contexts if each is not None), None)}
     for field, values, called, names in (
         ("input", inputs, "inputs", ["input"]),
@@ -55,7 +56,12 @@ def _case(
     ):
         if field in reads:
             fields[field] = _text_in(values, called, names)
-    return fields | {"trace": answered.get("trace")}
+    return fields | {"trace": answered.get("trace"), "expected": _expected_in(expected)}
+
+
+def _expected_in(reference_outputs: Mapping[str, Any]) -> Any:
+    calls = by_usual_name(reference_outputs, "expected.tool_calls")
+    return reference_outputs.get("expected") if calls is None else {"tool_calls": calls}
 
 
 def _text_in(values: Mapping[str, Any], called: str, fields: list[str]) -> Any:

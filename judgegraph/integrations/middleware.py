@@ -6,13 +6,13 @@ from typing import Annotated, Any, NotRequired, TypedDict, cast
 from langchain.agents.middleware import AgentMiddleware, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
 
-from judgegraph.graphs.conversation import JUDGES_NAME
 from judgegraph.graphs.inputs import case_or_fault
 from judgegraph.graphs.judge import Judge, require_judge
 from judgegraph.llm.prompt import fence
 from judgegraph.nodes.state import VerdictChannel
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, Fault
+from judgegraph.schema.formats.draft import JUDGES_NAME
 from judgegraph.schema.verdict import Verdict
 
 MAX_REVISIONS = 10

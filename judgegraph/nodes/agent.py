@@ -9,6 +9,7 @@ from judgegraph.llm.prompt import parts_of
 from judgegraph.nodes.aggregate import add_up
 from judgegraph.nodes.inquiry import Finding, Inquiry
 from judgegraph.nodes.outcome import Outcome, Update, abstained, decided, faulted
+from judgegraph.nodes.showing import Showing, with_cut
 from judgegraph.nodes.state import State, case_of
 from judgegraph.schema.case import Case
 from judgegraph.schema.verdict import Usage
@@ -22,6 +23,7 @@ _CUT = "The model saw only a part of what the tools returned."
 
 class AgentState(State, total=False):
     shown: dict[str, Any]
+    cut: str | None
     # An outcome for each criterion.
     findings: list[dict[str, Any]]
 
@@ -30,11 +32,11 @@ class AgentState(State, total=False):
 class AgentNodes:
     # Each child verdict's name, and its criterion.
     criteria: Mapping[str, str]
-    show: Sequence[str]
+    showing: Showing
     inquiry: Inquiry
 
     async def plan(self, state: AgentState) -> Update:
-        return {"shown": self._shown(case_of(state))}
+        return self._plan(case_of(state))
 
     async def reason(self, state: AgentState) -> Update:
         calls = state["tool_calls"]
@@ -48,18 +50,19 @@ class AgentNodes:
         findings = state["findings"]
         details = {"model": self.inquiry.client.name, "rounds": state["rounds"]}
         if len(findings) == 1:
-            return {"outcome": {**findings[0], "details": details}}
+            return {"outcome": with_cut({**findings[0], "details": details}, state["cut"])}
         named = zip(self.criteria, findings, strict=True)
         children = [{"judge": name, **outcome} for name, outcome in named]
-        outcome = add_up(children)["outcome"]
-        return {"children": children, "outcome": {**outcome, "details": details}}
+        outcome = {**add_up(children)["outcome"], "details": details}
+        return {"children": children, "outcome": with_cut(outcome, state["cut"])}
 
     def most_usage(self, case: Case, rounds: int) -> Usage:
-        values = self._values(self._shown(case))
+        values = self._values(self._plan(case)["shown"])
         return self.inquiry.most_usage(rounds, len(self.criteria), **values)
 
-    def _shown(self, case: Case) -> dict[str, Any]:
-        return {**case.filled(self.show), "output": case.output}
+    def _plan(self, case: Case) -> Update:
+        shown, cut = self.showing.of(case)
+        return {"shown": {**shown, "output": case.output}, "cut": cut}
 
     def _values(self, shown: Mapping[str, Any]) -> dict[str, Any]:
         return {"criteria": list(self.criteria.values()), "parts": parts_of(shown)}

@@ -17,7 +17,15 @@ from judgegraph.schema.verdict import Claim, Usage
 from judgegraph.text import passages, remarks, sentences
 from judgegraph.text.remarks import states_nothing
 from judgegraph.text.sentences import sentence_spans
+from judgegraph.verifiers.deeds import Deeds
 from judgegraph.verifiers.model import ModelVerifier
+from judgegraph.verifiers.sources import (
+    ContextsFrom,
+    Source,
+    has_new_results,
+    in_their_sources,
+    sources_of,
+)
 from judgegraph.verifiers.verifier import Verifier
 
 MAX_SENTENCES = 2_000
@@ -40,18 +48,25 @@ class ClaimNodes:
     verifier: Verifier
     add_up: Callable[[Tally], Update]
     field: str = "output"
+    contexts_from: ContextsFrom = "contexts"
 
     def describe(self) -> Any:
-        logic = source_digest(ClaimNodes, tally, passages, remarks, sentences)
-        return [self.verifier.describe(), logic]
+        logic = source_digest(ClaimNodes, tally, passages, remarks, sentences, Source, Deeds)
+        return [self.verifier.describe(), self.contexts_from, logic]
 
     async def plan(self, state: Mapping[str, Any]) -> Update:
         return self._plan(case_of(state))
 
     async def reason(self, state: Mapping[str, Any]) -> Update:
-        findings = await self.verifier.verify(claims_in(state), self._as_judged(case_of(state)))
+        case = case_of(state)
+        sources = self._with_the_run(case)
+        findings = await self.verifier.verify(claims_in(state), *self._as_judged(case, sources))
+        claims = findings.claims
+        if case.trace and sources:
+            deeds = Deeds(case.trace, sources, is_lexical=self.verifier.name == "screen")
+            claims = deeds.checked(in_their_sources(claims, sources))
         details = {"verifier": self.verifier.name, **findings.details}
-        return {"claims": plain(findings.claims), "details": details, **noted(findings.fault)}
+        return {"claims": plain(claims), "details": details, **noted(findings.fault)}
 
     async def aggregate(self, state: Mapping[str, Any]) -> Update:
         return self.add_up(tally_of(state))
@@ -59,16 +74,29 @@ class ClaimNodes:
     def most_usage(self, case: Case) -> Usage:
         if not isinstance(self.verifier, ModelVerifier):
             return Usage()
-        return self.verifier.most_usage(claims_in(self._plan(case)), self._as_judged(case))
+        judged = self._as_judged(case, self._with_the_run(case))
+        return self.verifier.most_usage(claims_in(self._plan(case)), *judged)
 
-    def _as_judged(self, case: Case) -> Case:
-        if self.field == "output":
-            return case
-        return case.model_copy(update={"output": case.lookup(self.field)})
+    def has_evidence(self, case: Case) -> bool:
+        """An earlier turn's results are no reason not to look a new claim up."""
+        has_results = self.contexts_from != "contexts" and has_new_results(case.trace)
+        return has_results or (self.contexts_from != "trace" and has_context(case))
+
+    def _with_the_run(self, case: Case) -> list[Source]:
+        is_a_model = isinstance(self.verifier, ModelVerifier)
+        return sources_of(case, self.contexts_from, with_arguments=is_a_model)
+
+    def _as_judged(self, case: Case, sources: list[Source]) -> tuple[Case, list[str]]:
+        changes = {} if self.field == "output" else {"output": case.lookup(self.field)}
+        if sources or self.contexts_from == "trace":
+            changes["contexts"] = [source.text for source in sources]
+        judged = case.model_copy(update=changes) if changes else case
+        return judged, [source.kind for source in sources]
 
     def _plan(self, case: Case) -> Update:
         claims = split_claims(case.lookup(self.field) or "")
-        if has_context(case) and not all(states_nothing(claim.text) for claim in claims):
+        judged, _ = self._as_judged(case, self._with_the_run(case))
+        if has_context(judged) and not all(states_nothing(claim.text) for claim in claims):
             return {"claims": plain(claims)}
         return self.add_up(Tally([_without_verifier(c) for c in claims], {"verifier": "code"}))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from judgegraph.nodes.claims import ClaimNodes, as_remark, has_context, split_claims
+from judgegraph.nodes.claims import ClaimNodes, as_remark, split_claims
 from judgegraph.nodes.outcome import Update
 from judgegraph.nodes.research import Research, ResearchState
 from judgegraph.nodes.state import case_of
@@ -27,7 +27,7 @@ class GatheringNodes:
 
     async def plan(self, state: ResearchState) -> Update:
         case = case_of(state)
-        if has_context(case):
+        if self.with_contexts.has_evidence(case):
             return await self.with_contexts.plan(state)
         claims = _claims_of(case)
         queries = {
@@ -44,7 +44,7 @@ class GatheringNodes:
         return await self.with_contexts.aggregate(state)
 
     def most_usage(self, case: Case, rounds: int) -> Usage:
-        if has_context(case):
+        if self.with_contexts.has_evidence(case):
             return self.with_contexts.most_usage(case)
         examiner = self.research.examiner
         return sum((examiner.most_usage(c, dict(case), rounds) for c in _claims_of(case)), Usage())

@@ -19,6 +19,8 @@ from judgegraph.runtime.fingerprint import Fingerprint
 from judgegraph.schema.case import case_paths
 from judgegraph.schema.errors import ConfigError, explain
 from judgegraph.schema.plain import PlainCopier
+from judgegraph.schema.trace import Trace
+from judgegraph.text.transcript import transcript
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -57,12 +59,13 @@ class ModelCall(Generic[Reply]):
         if not self._allow_self_evaluation:
             refuse_own_output(self._client.name, case)
         shown = {path: case.lookup(path) for path in self._show}
+        shown = {name: _readable(value) for name, value in (shown | values).items()}
         prompt = self._template.render(
             self._schema,
             strict=False,
             instructions=self._instructions,
             keys=[(key, _about(field)) for key, field in self._fields.items()],
-            parts=parts_of(shown | PlainCopier().copy(values, lenient=True)),
+            parts=parts_of(shown),
         )
         answer = await ask(self._client, _Question(prompt, self._reply))
         return self._reply.model_validate_json(json.dumps(answer))
@@ -92,6 +95,12 @@ class _Question:
         if not plain:
             raise InvalidReply("The reply was an empty object.")
         return plain
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, Trace):
+        return transcript(value).text
+    return PlainCopier().copy(value, lenient=True)
 
 
 def _about(field: dict[str, Any]) -> str:

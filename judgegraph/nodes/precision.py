@@ -58,7 +58,7 @@ class PrecisionNodes:
             if faults:
                 raise faults[0]
             if context.strip():
-                shown = {**case.filled(self.rubric.show), "output": context}
+                shown = {**case.filled(self.rubric.showing.paths), "output": context}
                 update = await self.rubric.reason({"shown": shown})
         except Fault as fault:
             faults.append(fault)

@@ -8,7 +8,9 @@ from langgraph.channels import UntrackedValue
 from typing_extensions import TypedDict  # That of LangGraph's states, which may inherit ours.
 
 from judgegraph.nodes.outcome import settle
-from judgegraph.schema.case import Case, ProducedBy
+from judgegraph.schema.case import Case
+from judgegraph.schema.producer import ProducedBy
+from judgegraph.schema.trace import Trace
 from judgegraph.schema.verdict import Verdict
 
 CASE_FIELDS = tuple(Case.model_fields)
@@ -96,4 +98,6 @@ def case_of(state: Mapping[str, Any]) -> Case:
     fields["tags"], fields["metadata"] = fields["tags"] or [], fields["metadata"] or {}
     if fields["produced_by"] is not None:
         fields["produced_by"] = ProducedBy(**fields["produced_by"])
+    if fields["trace"] is not None:
+        fields["trace"] = Trace.model_validate(fields["trace"])
     return Case.model_construct(**fields)  # It was validated on its way into the graph.

@@ -8,7 +8,7 @@ from judgegraph.schema.verdict import CaseVerdict
 Content = Literal["keep", "omit"]
 
 _TEXT_KEYS = frozenset({"reason", "quote", "text", "statement", "result", "message"})
-_PLACE_IN_A_CASE = re.compile(r"(contexts|tool_calls)\[\d+\]")
+_PLACE_IN_A_CASE = re.compile(r"(contexts|tool_calls|trace\.steps)\[\d+\](\.text|\.result)?")
 _NAMES_IN_DETAILS = ("verifier", "model")
 
 

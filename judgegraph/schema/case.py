@@ -1,24 +1,20 @@
 """Case: one thing to judge."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.schema.formats.detect import read_trace
 from judgegraph.schema.names import field_resembling
 from judgegraph.schema.plain import PlainCopier, as_text
+from judgegraph.schema.producer import ProducedBy
 from judgegraph.schema.settings import Settings
+from judgegraph.schema.trace import Trace, last_answer
 
 _TEXT_FIELDS = ("input", "output", "other_output", "reference")
-
-
-class ProducedBy(Settings):
-    """The application that produced the output."""
-
-    name: str | None = None
-    version: str | None = None
-    model: str | None = None
+_ANY_FORMAT = WithJsonSchema({"anyOf": [{"type": "array", "items": {}}, {"type": "object"}]})
 
 
 class Case(Settings):
@@ -31,7 +27,7 @@ class Case(Settings):
     )
     reference: str | None = Field(default=None, description="An answer that is known to be good.")
     other_output: str | None = Field(default=None, description="A second answer to compare with.")
-    trace: list[Any] | dict[str, Any] | None = Field(
+    trace: Annotated[Trace, _ANY_FORMAT] | None = Field(
         default=None, description="The run behind the answer, such as a list of chat messages."
     )
     expected: dict[str, Any] | None = Field(
@@ -59,7 +55,7 @@ class Case(Settings):
                     plain[field] = value
             except ValueError as error:
                 raise ValueError(f"{field}: {error}") from None
-        return plain
+        return _shown_by(plain["trace"]) | plain if "trace" in plain else plain
 
     @classmethod
     def explain_unknown_key(cls, key: str) -> str:
@@ -90,7 +86,28 @@ def case_paths(paths: Iterable[str]) -> list[str]:
     return list(paths)
 
 
+def _shown_by(trace: Trace) -> dict[str, Any]:
+    """The fields that a case with a trace need not repeat."""
+    is_a_conversation = trace.input is not None or trace.model_calls
+    fields: dict[str, Any] = {
+        "input": trace.input,
+        "output": trace.output or ("" if is_a_conversation else None),
+    }
+    place = (last_answer(trace) or (-1,))[0]
+    models = (getattr(step, "model", None) for step in reversed(trace.steps[: place + 1]))
+    author = trace.target.model_dump(exclude_none=True) if trace.target else {}
+    if model := author.get("model") or next(filter(None, models), None):
+        author["model"] = model
+    return {
+        key: value
+        for key, value in (fields | {"produced_by": author or None}).items()
+        if value is not None
+    }
+
+
 def _plain_field(field: str, value: Any, copier: PlainCopier) -> Any:
+    if field == "trace" and value is not None:
+        return read_trace(value, copier)
     if field == "contexts" and value is not None:
         return _plain_contexts(value, copier)
     if field in _TEXT_FIELDS:

@@ -26,7 +26,9 @@ class ClaimsQuestion:
         question: str | None,
         claims: Sequence[Claim],
         passages: Sequence[Passage],
+        kinds: Sequence[str],
     ) -> None:
+        self._kinds = kinds
         self._template = template
         self._question = question
         self._claims = {f"C{number}": claim for number, claim in enumerate(claims, start=1)}
@@ -36,14 +38,18 @@ class ClaimsQuestion:
     def prompt(self) -> Prompt:
         numbered = enumerate(self._passages, start=1)
         sources = [
-            "\n".join(f"[{number}] {passage.text}" for number, passage in group)
-            for _, group in groupby(numbered, key=lambda item: item[1].context)
+            (
+                self._kinds[context] if self._kinds else "source",
+                "\n".join(f"[{number}] {passage.text}" for number, passage in group),
+            )
+            for context, group in groupby(numbered, key=lambda item: item[1].context)
         ]
         # Each claim stays on its own line, so that none can pose as another.
         lines = [f"{name}: {' '.join(claim.text.split())}" for name, claim in self._claims.items()]
         return self._template.render(
             self._schema(),
             sources=sources,
+            from_a_run=bool(self._kinds),
             question=self._question,
             claims="\n".join(lines),
             wanted=self._wanted(),

@@ -21,7 +21,9 @@ class FunctionVerifier:
     def describe(self) -> Any:
         return self._fingerprint()
 
-    async def verify(self, claims: Sequence[Claim], case: Case) -> Findings:
+    async def verify(
+        self, claims: Sequence[Claim], case: Case, kinds: Sequence[str] = ()
+    ) -> Findings:
         findings = await call_user(self._function, [claim.text for claim in claims], case)
         if not isinstance(findings, list | tuple) or len(findings) != len(claims):
             raise Fault(

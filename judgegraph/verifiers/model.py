@@ -38,20 +38,23 @@ class ModelVerifier:
         logic = source_digest(ModelVerifier, ClaimsQuestion, Scale)
         return [self.client.identity, self.template.source, self.max_context_chars, logic]
 
-    async def verify(self, claims: Sequence[Claim], case: Case) -> Findings:
-        reading = _Reading(self, case)
+    async def verify(
+        self, claims: Sequence[Claim], case: Case, kinds: Sequence[str] = ()
+    ) -> Findings:
+        reading = _Reading(self, case, kinds)
         judged = [claim for batch in _batches(claims) for claim in await reading.judge(batch)]
         return Findings(judged, reading.fault, {"model": self.client.name, **reading.details()})
 
-    def most_usage(self, claims: Sequence[Claim], case: Case) -> Usage:
-        reading = _Reading(self, case)
+    def most_usage(self, claims: Sequence[Claim], case: Case, kinds: Sequence[str]) -> Usage:
+        reading = _Reading(self, case, kinds)
         return sum((reading.most_usage(batch) for batch in _batches(claims)), Usage())
 
 
 class _Reading:
     """The calls for one case. They go one at a time, so that a run's concurrency bounds them."""
 
-    def __init__(self, verifier: ModelVerifier, case: Case) -> None:
+    def __init__(self, verifier: ModelVerifier, case: Case, kinds: Sequence[str]) -> None:
+        self.kinds = kinds
         self.verifier = verifier
         self.case = case
         self.passages = split_passages(case.contexts or [])
@@ -126,7 +129,7 @@ class _Reading:
         return question.judged(self.case.contexts or [])
 
     def _question(self, claims: Sequence[Claim], passages: Sequence[Passage]) -> ClaimsQuestion:
-        return ClaimsQuestion(self.verifier.template, self.case.input, claims, passages)
+        return ClaimsQuestion(self.verifier.template, self.case.input, claims, passages, self.kinds)
 
 
 def _batches(claims: Sequence[Claim]) -> list[Sequence[Claim]]:

@@ -41,7 +41,9 @@ class Screen:
     def describe(self) -> Any:
         return source_digest(Screen, conflict_between, index, languages, words)
 
-    async def verify(self, claims: Sequence[Claim], case: Case) -> Findings:
+    async def verify(
+        self, claims: Sequence[Claim], case: Case, kinds: Sequence[str] = ()
+    ) -> Findings:
         if sum(map(len, [case.output or "", *(case.contexts or [])])) > _CHARS_WORTH_A_THREAD:
             return await asyncio.to_thread(_screen, claims, case)
         return _screen(claims, case)

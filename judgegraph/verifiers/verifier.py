@@ -24,4 +24,7 @@ class Verifier(Protocol):
     def describe(self) -> Any:
         """JSON data that changes whenever the verifier's findings may."""
 
-    async def verify(self, claims: Sequence[Claim], case: Case) -> Findings: ...
+    async def verify(
+        self, claims: Sequence[Claim], case: Case, kinds: Sequence[str] = ()
+    ) -> Findings:
+        """Where the contexts come from a run, `kinds` says what each one is."""

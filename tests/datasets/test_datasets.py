@@ -127,7 +127,7 @@ def test_structured_columns_are_read_from_their_cells():
     }
     [case] = read([row])
     assert case.expected == {"tool_calls": [{"name": "find"}, {"name": "book", "args": {"n": 1}}]}
-    assert (case.trace[0]["content"], case.tags) == ("Hi", ["billing", "urgent"])
+    assert (case.trace.steps[0].text, case.tags) == ("Hi", ["billing", "urgent"])
     assert case.metadata == {"expected": "a plain answer"}
 
 

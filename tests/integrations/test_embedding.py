@@ -87,7 +87,7 @@ def test_messages_give_the_last_question_its_answer_and_the_tools_results(dialec
     )
     judge.invoke({"messages": [*earlier, *CONVERSATIONS[dialect], answer]})
     assert (seen[0].input, seen[0].output, seen[0].contexts) == ("When?", "At ten.", ["Ten."])
-    assert len(seen[0].trace) == 7
+    assert len(seen[0].trace.steps) == 7
 
 
 def test_an_old_answer_is_not_judged_for_a_new_question():
@@ -374,7 +374,7 @@ def test_neither_a_judges_reply_nor_an_error_grounds_what_it_quotes():
     verdicts = [
         hallucination().invoke(after(result, claim))["verdict"] for result in (reply, error)
     ]
-    assert [verdict.status for verdict in verdicts] == ["error", "fail"]
+    assert [verdict.status for verdict in verdicts] == ["fail", "fail"]
 
 
 def test_a_hosts_other_values_displace_no_evidence(leaflets):

@@ -52,7 +52,7 @@ def test_an_edited_case_is_judged_again_and_a_deleted_one_is_gone():
     judge = counting_check(seen)
     run(judge)
     seen.clear()
-    report = run(judge, [CASES[3], {**CASES[1], "trace": [{"tool": "other"}]}, CASES[0]])
+    report = run(judge, [CASES[3], {**CASES[1], "trace": [{"name": "other"}]}, CASES[0]])
     assert sorted(seen) == ["b", "d"]
     assert [verdict.case_id for verdict in report.verdicts] == ["d", "b", "a"]
 
@@ -106,7 +106,7 @@ def test_another_rubric_model_endpoint_or_tool_call_is_a_cache_miss(serve):
     (server, model), (_, elsewhere) = serve(labelled("pass")), serve(labelled("pass"))
 
     def calls(criterion="Polite.", model=model, tool="find"):
-        case = {"output": "Done.", "trace": [{"tool": tool}]}
+        case = {"output": "Done.", "trace": [{"name": tool}]}
         return run(rubric(criterion, model, show=["trace"]), [case]).usage.calls
 
     assert [calls(), calls()] == [1, 0]

@@ -1,0 +1,1 @@
+"""Reading a trace from the formats in which runs are saved."""

@@ -1,0 +1,118 @@
+"""Telling which format a run is in. The items of one list may each be in another."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from judgegraph.schema.errors import explain
+from judgegraph.schema.formats.draft import Draft
+from judgegraph.schema.formats.evaldeck import is_evaldecks, read_evaldeck
+from judgegraph.schema.formats.messages import (
+    about_the_reply,
+    read_finished_call,
+    read_message,
+    role_of,
+)
+from judgegraph.schema.formats.responses import ResponseItems
+from judgegraph.schema.formats.values import Fields, fields_of, name_and_arguments
+from judgegraph.schema.plain import PlainCopier
+from judgegraph.schema.trace import Trace, outcome_of
+
+_KINDS = "chat messages, Responses items, tool calls or an evaldeck trace"
+
+
+def read_trace(run: Any, copier: PlainCopier) -> Trace:
+    """Raises ValueError for what it does not know, which must not read as a run with no calls."""
+    try:
+        trace = Trace.model_validate(copier.copy(_fields(run), lenient=True))
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+    except (TypeError, AttributeError, LookupError):
+        raise ValueError(f"Expected {_KINDS}, and a field has the wrong form.") from None
+    return trace.model_copy(update={"outcome": trace.outcome or outcome_of(trace.steps)})
+
+
+def _fields(run: Any) -> Any:
+    if isinstance(run, Trace):
+        return run.model_dump(exclude_defaults=True)
+    draft, fields = Draft(), fields_of(run)
+    about: dict[str, Any] = {}
+    if fields is None:
+        _read_items(run.tolist() if hasattr(run, "tolist") else run, draft)
+    elif fields.get("messages") is not None:
+        _read_items(fields["messages"], draft)
+    elif not role_of(fields) and fields.get("object") is None and is_evaldecks(fields):
+        about = read_evaldeck(fields, draft)
+    elif "steps" in fields:
+        return fields
+    else:
+        _read_items([fields], draft)
+    return {"steps": draft.finished_steps(), **about}
+
+
+def _read_items(items: Any, draft: Draft) -> None:
+    if isinstance(items, str) or not isinstance(items, Sequence):
+        raise ValueError(f"Expected {_KINDS}, found a {type(items).__name__}.")
+    responses = ResponseItems(draft)
+    for number, item in enumerate(items, start=1):
+        try:
+            _read_item(_unwrapped(item), draft, responses)
+        except ValueError as error:
+            raise ValueError(f"item {number}: {error}") from None
+
+
+def _read_item(item: Fields, draft: Draft, responses: ResponseItems) -> None:
+    if item.get("object") == "response":
+        _read_response(item, draft, responses)
+    elif responses.read(item):
+        return
+    elif role := role_of(item):
+        read_message(item, draft)
+        is_a_reply = role == "assistant" and draft.steps[-1]["type"] == "model_call"
+        responses.reply = draft.steps[-1] if is_a_reply else None
+    elif "role" not in item and name_and_arguments(item)[0]:
+        _read_bare_call(item, draft)
+    else:
+        kind = item.get("role") or item.get("type")
+        found = f"the role or type {str(kind)[:40]!r}" if kind else f"the keys {list(item)[:8]}"
+        raise ValueError(f"Expected {_KINDS}, found {found}.")
+
+
+def _read_response(response: Fields, draft: Draft, responses: ResponseItems) -> None:
+    responses.reply = None
+    for item in response["output"]:
+        _read_item(_unwrapped(item), draft, responses)
+    replies = (step for step in reversed(draft.steps) if step["type"] == "model_call")
+    if response["output"] and (reply := next(replies, None)):
+        reply |= about_the_reply(response) | {"text": reply["text"]}
+        if response.get("status") in ("incomplete", "failed", "cancelled"):
+            reply["error"] = f"The response is {response['status']}."
+    responses.reply = None
+
+
+def _read_bare_call(call: Fields, draft: Draft) -> None:
+    turn = call.get("turn")
+    if turn is None:
+        draft.next_turn()
+    else:
+        draft.turn = turn
+    read_finished_call(call, draft)
+
+
+def _unwrapped(item: Any) -> Fields:
+    """The message in LangChain's shorthand or serialised forms, or in a whole chat completion."""
+    if isinstance(item, str):
+        return {"role": "user", "content": item}
+    if isinstance(item, list | tuple) and len(item) == 2:
+        return {"role": item[0], "content": item[1]}
+    if (fields := fields_of(item)) is None:
+        raise ValueError(f"Expected a message, found a {type(item).__name__}.")
+    if fields.get("type") == "constructor":
+        return {"type": fields["id"][-1], **fields["kwargs"]}
+    if "content" not in fields and (data := fields_of(fields.get("data"))):
+        return {"type": fields.get("type"), **data}
+    if fields.get("choices"):
+        choice = fields_of(fields["choices"][0]) or {}
+        return {**fields, **choice, **(fields_of(choice.get("message")) or {})}
+    return fields

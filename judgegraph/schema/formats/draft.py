@@ -1,0 +1,80 @@
+"""Draft: a trace that is still being written, step by step."""
+
+from collections import deque
+from typing import Any
+
+from judgegraph.schema.formats.values import arguments_in, reports_an_error
+from judgegraph.schema.plain import as_text
+
+Step = dict[str, Any]
+
+# The name on a message that sends a judge's reasons back, and the first key of a judge's reply
+# as a tool.
+JUDGES_NAME = "judgegraph"
+# How LangChain answers the call through which a model gives a structured response.
+_STRUCTURED_RESPONSE = "Returning structured response:"
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.turn = 0
+        # The calls that have no result yet: by id, and those of the latest turn.
+        self._by_id: dict[str, deque[Step]] = {}
+        self._latest: deque[Step] = deque()
+        self._last_of_tool: dict[str, Step] = {}
+
+    def add(self, type: str, **fields: Any) -> Step:
+        self.steps.append({"type": type, **fields})
+        return self.steps[-1]
+
+    def next_turn(self) -> None:
+        self.turn += 1
+        self._latest = deque()
+
+    def call(self, name: Any, args: Any, call_id: Any = None, agent: str | None = None) -> Step:
+        if not isinstance(name, str) or not name:
+            raise ValueError("A tool call needs a name.")
+        args = arguments_in(args)
+        before = self._last_of_tool.get(name)
+        if before and before["success"] is False and before["args"] == args:
+            self.add("retry", name=name, error=before["result"])
+        step = self.add(
+            "tool_call", name=name, args=args, success=None, turn=self.turn, agent=agent
+        )
+        self._last_of_tool[name] = step
+        self._latest.append(step)
+        if call_id:
+            waiting = self._by_id.setdefault(str(call_id), deque())
+            if waiting and waiting[-1]["turn"] != self.turn:
+                waiting.clear()  # Models use an id again, and a result is for the nearest call.
+            waiting.append(step)
+        return step
+
+    def waiting(self, call_id: Any, name: str | None = None) -> Step | None:
+        """The call that a result is for. Without an id, it is the turn's next of that name."""
+        calls = self._by_id.get(str(call_id)) if call_id else self._latest
+        while calls and calls[0]["success"] is not None:
+            calls.popleft()
+        unanswered = (call for call in calls or () if call["success"] is None)
+        return next((call for call in unanswered if call_id or name in (None, call["name"])), None)
+
+    def answer(self, call_id: Any, name: str | None, result: str, *, failed: bool) -> None:
+        """A result with no call before it, as in a trimmed history, still shows that one ran."""
+        call = self.waiting(call_id, name)
+        if call is None and str(call_id) not in self._by_id:
+            call = self.waiting(None, name)
+        settle(call or self.call(name or "unknown", None), result, failed=failed)
+
+    def finished_steps(self) -> list[Step]:
+        return [_as_an_answer(step) or step for step in self.steps]
+
+
+def settle(call: Step, result: str | None, *, failed: bool) -> None:
+    call["result"], call["success"] = result, not (failed or reports_an_error(result or ""))
+
+
+def _as_an_answer(step: Step) -> Step | None:
+    if not (step.get("result") or "").startswith(_STRUCTURED_RESPONSE):
+        return None
+    return {"type": "message", "role": "assistant", "text": as_text(step["args"])}

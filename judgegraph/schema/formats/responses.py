@@ -1,0 +1,68 @@
+"""The items of OpenAI's Responses API, where one call to a model gives several."""
+
+from judgegraph.schema.formats.draft import Draft, Step, settle
+from judgegraph.schema.formats.messages import about_the_reply, role_of
+from judgegraph.schema.formats.values import Fields, first_of, result_text
+
+_WITHOUT_A_STEP = ("reasoning", "item_reference", "mcp_list_tools", "compaction")
+_NAMES_OF_A_RESULT = ("error", "output", "outputs", "results", "result")
+
+
+class ResponseItems:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        # The model call that further items belong to, until a result or a user's message comes.
+        self.reply: Step | None = None
+        self._approvals: dict[str, Step] = {}
+
+    def read(self, item: Fields) -> bool:
+        """False if it is no item that only this API has."""
+        kind = str(item.get("type"))
+        if kind.endswith("_call_output"):
+            text = result_text(item.get("output"))
+            failed = item.get("status") in ("failed", "incomplete")
+            self._draft.answer(item.get("call_id"), None, text, failed=failed)
+            self.reply = None
+        elif kind.endswith("_call") and kind != "tool_call":
+            self._read_call(kind, item)
+        elif kind == "mcp_approval_request":
+            self._replying()
+            request = {key: item.get(key) for key in ("name", "arguments")}
+            self._approvals[item["id"]] = self._draft.add("approval", request=request)
+        elif kind == "mcp_approval_response":
+            asked = self._approvals.get(item["approval_request_id"]) or self._draft.add("approval")
+            asked["decision"], self.reply = item["approve"], None
+        elif kind == "message" and self._continues(item):
+            self._read_text(item)
+        else:
+            return kind in _WITHOUT_A_STEP
+        return True
+
+    def _continues(self, item: Fields) -> bool:
+        return self.reply is not None and role_of(item) == "assistant" and "usage" not in item
+
+    def _replying(self) -> Step:
+        if self.reply is None:
+            self._draft.next_turn()
+            self.reply = self._draft.add("model_call", text="")
+        return self.reply
+
+    def _read_text(self, item: Fields) -> None:
+        reply, text = self._replying(), about_the_reply(item)["text"]
+        if self._draft.steps[-1] is reply:
+            reply["text"] = "\n\n".join(filter(None, [reply["text"], text]))
+        else:
+            self._draft.add("message", role="assistant", text=text)
+
+    def _read_call(self, kind: str, item: Fields) -> None:
+        self._replying()
+        args = first_of(item, "arguments", "action")
+        if args is None:
+            args = {key: item[key] for key in ("input", "queries", "code") if key in item}
+        name = item.get("name") or kind.removesuffix("_call")
+        call = self._draft.call(name, args, item.get("call_id"))
+        if kind != "function_call" and not item.get("call_id"):  # OpenAI ran this one itself.
+            result = first_of(item, *_NAMES_OF_A_RESULT)
+            failed = bool(item.get("error")) or item.get("status") in ("failed", "incomplete")
+            is_shown = result is not None and kind != "image_generation_call"
+            settle(call, result_text(result) if is_shown else None, failed=failed)

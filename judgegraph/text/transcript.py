@@ -1,0 +1,79 @@
+"""A trace as text for a model to read, within a bound."""
+
+import json
+from bisect import bisect_right
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from judgegraph.schema.plain import as_text
+from judgegraph.schema.trace import Step, Trace
+
+MAX_TRACE_CHARS = 40_000
+# Times and counts differ from run to run, which would make every prompt a cache miss.
+_NOT_SHOWN = {"time", "tokens", "input_tokens", "output_tokens", "model", "turn"}
+_SHORTEST_VALUE = 200
+_ROOM_FOR_NOTES = 400
+
+
+class Transcript(NamedTuple):
+    text: str
+    # What was left out, if anything was.
+    cut: str | None
+
+
+def transcript(trace: Trace, max_chars: int = MAX_TRACE_CHARS) -> Transcript:
+    """One line of JSON for each step, so that no text in a step can pose as another step.
+
+    Long values are shortened first, all to one length. Then steps go from the middle.
+    """
+    steps = [_fields(number, step) for number, step in enumerate(trace.steps)]
+    ending = json.dumps({"outcome": trace.outcome or "not known"})
+    room = max_chars - _ROOM_FOR_NOTES
+    if _size(lines := _lines(steps, None)) <= room:
+        return Transcript("\n".join([*lines, ending]), None)
+
+    lengths = range(_SHORTEST_VALUE, max(room, _SHORTEST_VALUE + 1))
+    fitting = bisect_right(lengths, room, key=lambda length: _size(_lines(steps, length)))
+    length = lengths[max(fitting - 1, 0)]
+    lines, cuts = _lines(steps, length), []
+    if shortened := sum(len(as_text(value)) > length for step in steps for value in step.values()):
+        cuts.append(f"{shortened:,} of its values were shortened to {length:,} characters")
+    first, last = _kept(lines, room)
+    if left_out := len(lines) - first - last:
+        cuts.append(f"{left_out:,} of its {len(lines):,} steps were left out")
+        lines[first : first + left_out] = [json.dumps({"steps left out": left_out})]
+    cut = f"The trace was cut to fit: {', and '.join(cuts)}."
+    return Transcript("\n".join([cut, *lines, ending]), cut)
+
+
+def _fields(number: int, step: Step) -> dict[str, Any]:
+    fields = step.model_dump(exclude=_NOT_SHOWN, exclude_none=True)
+    return {"step": number, **{key: value for key, value in fields.items() if value != ""}}
+
+
+def _lines(steps: list[dict[str, Any]], length: int | None) -> list[str]:
+    shown = ({key: _shortened(value, length) for key, value in step.items()} for step in steps)
+    return [json.dumps(step, ensure_ascii=False) for step in shown]
+
+
+def _shortened(value: Any, length: int | None) -> Any:
+    if length is None or len(text := as_text(value)) <= length:
+        return value
+    half = length // 2
+    return f"{text[:half]} [{len(text) - 2 * half:,} characters left out] {text[-half:]}"
+
+
+def _size(lines: list[str]) -> int:
+    return sum(len(line) + 1 for line in lines)
+
+
+def _kept(lines: list[str], room: int) -> tuple[int, int]:
+    """How many lines fit from the start and from the end."""
+    half = len(lines) // 2
+    kept = [0, 0]
+    for last, first in zip_longest(reversed(lines[half:]), lines[:half]):
+        for side, line in ((1, last), (0, first)):
+            if line is None or (room := room - len(line) - 1) < 0:
+                return kept[0], kept[1]
+            kept[side] += 1
+    return kept[0], kept[1]
