@@ -7,11 +7,34 @@ if TYPE_CHECKING:
     from judgegraph.graphs.agent_judge import agent_judge
     from judgegraph.graphs.answer_relevance import answer_relevance
     from judgegraph.graphs.check import check
+    from judgegraph.graphs.combine import all_of, any_of
     from judgegraph.graphs.context_precision import context_precision
     from judgegraph.graphs.context_recall import context_recall
+    from judgegraph.graphs.expectations import expectations
     from judgegraph.graphs.fact_check import fact_check
     from judgegraph.graphs.hallucination import hallucination
     from judgegraph.graphs.rubric import rubric
+    from judgegraph.graphs.rules import rules
+    from judgegraph.graphs.run_checks import (
+        bounds,
+        completed,
+        no_loops,
+        tool_order,
+        tool_result,
+        tools_called,
+        tools_not_called,
+    )
+    from judgegraph.graphs.text_checks import (
+        contains,
+        equals,
+        json_schema,
+        length,
+        not_contains,
+        regex,
+        sentiment,
+        valid_json,
+    )
+    from judgegraph.graphs.trajectory import trajectory
     from judgegraph.llm.model import Model
     from judgegraph.runs.evaluate import evaluate
     from judgegraph.runs.report import Report
@@ -19,6 +42,8 @@ if TYPE_CHECKING:
     from judgegraph.schema.errors import ConfigError
     from judgegraph.schema.trace import Trace
     from judgegraph.schema.verdict import Verdict
+    from judgegraph.targets.target import Target
+    from judgegraph.testing.assertions import assert_passes
     from judgegraph.tools.marks import evaluation_safe, read_only
 
 __all__ = [
@@ -26,19 +51,41 @@ __all__ = [
     "ConfigError",
     "Model",
     "Report",
+    "Target",
     "Trace",
     "Verdict",
     "agent_judge",
+    "all_of",
     "answer_relevance",
+    "any_of",
+    "assert_passes",
+    "bounds",
     "check",
+    "completed",
+    "contains",
     "context_precision",
     "context_recall",
+    "equals",
     "evaluate",
     "evaluation_safe",
+    "expectations",
     "fact_check",
     "hallucination",
+    "json_schema",
+    "length",
+    "no_loops",
+    "not_contains",
     "read_only",
+    "regex",
     "rubric",
+    "rules",
+    "sentiment",
+    "tool_order",
+    "tool_result",
+    "tools_called",
+    "tools_not_called",
+    "trajectory",
+    "valid_json",
 ]
 
 # Each name is imported when it is first used, because importing LangChain takes seconds.
@@ -47,10 +94,12 @@ _HOMES = {
     "ConfigError": "schema.errors",
     "Model": "llm.model",
     "Report": "runs.report",
+    "Target": "targets.target",
     "Trace": "schema.trace",
     "Verdict": "schema.verdict",
     "agent_judge": "graphs.agent_judge",
     "answer_relevance": "graphs.answer_relevance",
+    "assert_passes": "testing.assertions",
     "check": "graphs.check",
     "context_precision": "graphs.context_precision",
     "context_recall": "graphs.context_recall",
@@ -60,6 +109,26 @@ _HOMES = {
     "hallucination": "graphs.hallucination",
     "read_only": "tools.marks",
     "rubric": "graphs.rubric",
+    "equals": "graphs.text_checks",
+    "contains": "graphs.text_checks",
+    "not_contains": "graphs.text_checks",
+    "regex": "graphs.text_checks",
+    "length": "graphs.text_checks",
+    "valid_json": "graphs.text_checks",
+    "json_schema": "graphs.text_checks",
+    "sentiment": "graphs.text_checks",
+    "tools_called": "graphs.run_checks",
+    "tools_not_called": "graphs.run_checks",
+    "tool_order": "graphs.run_checks",
+    "bounds": "graphs.run_checks",
+    "completed": "graphs.run_checks",
+    "no_loops": "graphs.run_checks",
+    "tool_result": "graphs.run_checks",
+    "trajectory": "graphs.trajectory",
+    "expectations": "graphs.expectations",
+    "rules": "graphs.rules",
+    "all_of": "graphs.combine",
+    "any_of": "graphs.combine",
 }
 
 if not TYPE_CHECKING:

@@ -43,7 +43,11 @@ def _root(
 @app.command()
 def run(
     source: Annotated[
-        Path, Argument(metavar="SUITE|DATA", help="A suite file, or a dataset with --judge.")
+        Path,
+        Argument(
+            metavar="SUITE|DATA",
+            help="A suite, a Dingo config, a folder of evaldeck cases, or a dataset with --judge.",
+        ),
     ],
     judge: Annotated[
         list[str] | None,
@@ -71,8 +75,25 @@ def run(
     min_pass_rate: Annotated[
         float | None, Option(metavar="RATE", help="A gate for every judge, from 0 to 1.")
     ] = None,
+    target: Annotated[
+        str | None,
+        Option(metavar="MODULE:NAME", help="Run this on each case, and judge what it does."),
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Run the target N times on each case.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For the target on one case. 300 by default.")
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the verdicts as JSON Lines.")
+    ] = None,
+    junit: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the verdicts as JUnit XML.")
+    ] = None,
+    dingo_out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Write Dingo's summary.json and all_results.jsonl."),
     ] = None,
     store: Annotated[
         str, Option(metavar="URL", help="A SQLite URL, file or folder.")

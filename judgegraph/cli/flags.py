@@ -14,7 +14,12 @@ class Flags:
     api_key_env: str | None
     field: list[str] | None
     min_pass_rate: float | None
+    target: str | None
+    repeats: int | None
+    timeout: float | None
     out: Path | None
+    junit: Path | None
+    dingo_out: Path | None
     store: str
     concurrency: int | None
     max_calls: int | None

@@ -63,7 +63,7 @@ def _show(console: Console, name: str, summary: str, options: Iterator[Option]) 
 def _arguments(found: Any, docs: str) -> Iterator[Option]:
     descriptions = {name: " ".join(text.split()) for name, text in _ARGUMENT.findall(docs)}
     for name, option in options_of(found).items():
-        if name not in _OF_EVERY_FACTORY:
+        if name not in _OF_EVERY_FACTORY and option.kind is not option.VAR_POSITIONAL:
             default = None if option.kind is option.VAR_KEYWORD else option.default
             yield name, descriptions.get(name, ""), default
 

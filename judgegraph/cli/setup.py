@@ -1,40 +1,53 @@
-"""From the flags of `judgegraph run` to a suite."""
+"""From the flags of `judgegraph run` to the setup of a run."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from judgegraph.cli.flags import Flags
+from judgegraph.datasets.documents import read_document
 from judgegraph.datasets.files import SUFFIXES, split_sheet
 from judgegraph.graphs.catalogue import find_type, options_of
-from judgegraph.runs.suite import Suite, load_suite
+from judgegraph.runs.plan import RunSettings
+from judgegraph.runs.setup import Setup
+from judgegraph.runs.suite import Suite, load_setup
 from judgegraph.runtime.importing import add_import_folder
 from judgegraph.schema.errors import ConfigError
 
 _MODEL_FLAGS = ("model", "base_url", "api_key_env")
+_FOR_A_FOLDER = "expectations"
 
 
-def suite_for(flags: Flags) -> Suite:
+def setup_for(flags: Flags) -> Setup:
     add_import_folder(Path.cwd())
-    suite = _from_flags(flags) if flags.judge else _from_file(flags)
+    is_data = flags.judge or flags.source.is_dir()
+    setup = _from_flags(flags).setup(flags.source.parent) if is_data else _from_file(flags)
+    if setup.views and (given := _given(flags, "field", "target")):
+        raise ConfigError(f"{_flag(next(iter(given)))} does not go with a Dingo configuration.")
 
-    limits = suite.limits.model_dump() | _given(flags, "concurrency", "max_calls")
-    gates: list[Any] = [*suite.gates, *filter(None, [_given(flags, "min_pass_rate")])]
-    fields = suite.fields | dict(_field(mapping) for mapping in flags.field or [])
-    return Suite(**{**dict(suite), "limits": limits, "gates": gates, "fields": fields})
+    own = setup.settings
+    changes = {
+        "limits": own.limits.model_dump() | _given(flags, "concurrency", "max_calls"),
+        "gates": [*own.gates, *filter(None, [_given(flags, "min_pass_rate")])],
+        "fields": own.fields | dict(_field(mapping) for mapping in flags.field or []),
+        **_given(flags, "target", "repeats", "timeout"),
+    }
+    kept = {key: getattr(own, key) for key in RunSettings.model_fields}
+    return replace(setup, settings=RunSettings(**kept | changes))
 
 
-def _from_file(flags: Flags) -> Suite:
+def _from_file(flags: Flags) -> Setup:
     suffix = split_sheet(flags.source)[0].suffix.lower()
     if suffix in SUFFIXES and suffix != ".json":
         raise ConfigError(f"{flags.source} is a dataset. Add a judge, as in --judge hallucination.")
     for name in _given(flags, "criterion", *_MODEL_FLAGS):
         raise ConfigError(f"{_flag(name)} goes with --judge. A suite sets this in its file.")
-    add_import_folder(flags.source.parent)
-    return load_suite(flags.source)
+    return load_setup(flags.source)
 
 
 def _from_flags(flags: Flags) -> Suite:
-    if flags.source.suffix.lower() in (".yaml", ".yml"):
+    if flags.source.suffix.lower() in (".yaml", ".yml") and "judges" in _keys_in(flags.source):
         raise ConfigError(f"{flags.source} is a suite, and names its own judges. Drop --judge.")
     model = _given(flags, *_MODEL_FLAGS)
     if model and "model" not in model:
@@ -42,7 +55,7 @@ def _from_flags(flags: Flags) -> Suite:
 
     judges: dict[str, dict[str, Any]] = {}
     unused = set(_given(flags, "criterion", "model"))
-    for type_name in flags.judge or []:
+    for type_name in flags.judge or [_FOR_A_FOLDER]:
         name, options = type_name.rpartition(":")[2], options_of(find_type(type_name))
         if name in judges:
             raise ConfigError(f"Two judges are named {name!r}. A suite can name each its own way.")
@@ -55,6 +68,11 @@ def _from_flags(flags: Flags) -> Suite:
 
     models: dict[str, Any] = {"default": model} if model else {}
     return Suite(dataset=flags.source, judges=judges, models=models)
+
+
+def _keys_in(path: Path) -> Collection[str]:
+    document = read_document(path)
+    return document if isinstance(document, dict) else ()
 
 
 def _field(mapping: str) -> tuple[str, str | None]:

@@ -14,6 +14,7 @@ _LIST_WITHOUT_COMMAS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
 _STRING_OR_NO_BREAK_SPACE = re.compile(rf"({_STRING})|\xa0")
 _OPENS_LIKE_DATA = re.compile(r"""\[\s*\{\s*["']|\{\s*["']|\[\s*["']""")
 _CUT_OFF_LIST = re.compile(rf"""\s*\[\s*(?:{_STRING}\s*,|["'][^\]]*$)""")
+_DEEPEVALS_ARGS = ("input_parameters", "inputParameters")
 _MAX_PYTHON_CHARS = 5_000_000
 
 
@@ -66,7 +67,7 @@ def _tool_call(call: Any) -> Any:
     if isinstance(call, str):
         return {"name": call}
     if isinstance(call, dict):
-        return {"args" if key == "input_parameters" else key: value for key, value in call.items()}
+        return {"args" if key in _DEEPEVALS_ARGS else key: value for key, value in call.items()}
     return call
 
 

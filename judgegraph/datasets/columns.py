@@ -11,9 +11,11 @@ from judgegraph.datasets.cells import (
     tool_calls_in,
 )
 from judgegraph.datasets.paths import ABSENT, column_of, follow
+from judgegraph.datasets.turns import fields_in_turns, is_a_conversation
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.schema.names import USUAL_NAMES, field_named, normal_name
+from judgegraph.schema.trace import Trace
 
 _HAVE_KEYS = ("expected", "produced_by", "metadata")
 # A column of one of these names that holds plain text is something else, and goes to metadata.
@@ -57,12 +59,27 @@ class Columns:
                 values[field] = _read_cell(field, cell, path, row)
                 rest.pop(column_of(row, path) or "", None)
 
+        self._read_conversations(values, rest)
         values["metadata"] = {**rest, **_mapping(values.get("metadata"), "metadata")}
         for target in [target for target in values if "." in target]:
             field, _, key = target.partition(".")
             values[field] = {**_mapping(values.get(field), field), key: values.pop(target)}
         values["id"] = values.get("id") or default_id
         return Case(**values)
+
+    def _read_conversations(self, values: dict[str, Any], rest: dict[str, Any]) -> None:
+        column = column_of(rest, "turns") if "input" not in self.fields else None
+        if column and (found := fields_in_turns(rest[column])):
+            del rest[column]
+            values |= {key: value for key, value in found.items() if values.get(key) is None}
+        has_no_trace = values.get("trace") is None and "trace" not in self.fields
+        if has_no_trace and is_a_conversation(values.get("input")):
+            messages = structure_in(values["input"])
+            # Beside an output it is only the prompt, and shows nothing of the run.
+            if not values.get("output") and Trace.read(messages).model_calls:
+                values["trace"], values["input"] = messages, None
+        if values.get("trace") is not None and values.get("output") == "":
+            values["output"] = Trace.read(values["trace"]).output or ""
 
     def _usual_columns(self, columns: Sequence[str]) -> dict[str, str]:
         if columns != self._last_choice[0]:
@@ -114,7 +131,9 @@ def _read_cell(field: str, cell: Any, column: str, row: Mapping[str, Any]) -> An
         return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
     if field == "tags":
         return tags_in(cell)
-    if field == "expected.tool_calls":
+    if field == "expected.tool_calls" or (
+        field == "trace" and normal_name(column) == "tools_called"
+    ):
         return tool_calls_in(cell)
     if field == "produced_by" and isinstance(cell := structure_in(cell), str):
         return {"model": cell}

@@ -1,18 +1,28 @@
 """Dataset: cases that can be read twice, once to find every mistake and once to judge."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from judgegraph.datasets.columns import Columns
 from judgegraph.datasets.files import read_file
 from judgegraph.datasets.objects import read_objects
 from judgegraph.datasets.rows import Row
-from judgegraph.datasets.survey import Survey
+from judgegraph.datasets.survey import Demands, Survey
 from judgegraph.runtime.paths import user_path
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows that are read as another tool's configuration says. Their ids need not be unique."""
+
+    path: Path
+    read: Callable[[], Iterator[Row]]
 
 
 class Dataset:
@@ -21,7 +31,9 @@ class Dataset:
     def __init__(self, data: Any, fields: Mapping[str, str | None], limit: int | None) -> None:
         self.columns = Columns(fields)
         self.limit = limit
-        self.path = user_path(data) if isinstance(data, str | os.PathLike) else None
+        self._source = data if isinstance(data, Source) else None
+        location = self._source.path if self._source else data
+        self.path = user_path(location) if isinstance(location, str | os.PathLike) else None
         self._held = [] if self.path else list(islice(read_objects(data), limit))
         self._checked_cases = 0
 
@@ -35,11 +47,9 @@ class Dataset:
         if number != self._checked_cases:
             raise ConfigError(f"{self.path} changed during the run. Run again to carry on.")
 
-    def check(
-        self, requires: Mapping[str, str], reads: Collection[str], advice: Mapping[str, str]
-    ) -> int:
-        """The number of cases, or a `ConfigError`. `requires` names a judge for each field."""
-        survey = Survey(self.columns.fields, requires, reads, advice)
+    def check(self, demands: Demands) -> int:
+        """The number of cases, or a `ConfigError`."""
+        survey = Survey(self.columns.fields, demands, unique_ids=self._source is None)
         for number, row in enumerate(self._rows(), start=1):
             try:
                 survey.add(self._case_of(row, number), row)
@@ -55,6 +65,8 @@ class Dataset:
         return self._checked_cases
 
     def _rows(self) -> Iterator[Row]:
+        if self._source:
+            return islice(self._source.read(), self.limit)
         rows = read_file(self.path, self.columns.is_known) if self.path else self._held
         return islice(rows, self.limit)
 

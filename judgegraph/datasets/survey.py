@@ -1,8 +1,9 @@
 """Survey: what is wrong with a dataset, gathered row by row before anything is spent."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 from judgegraph.datasets.columns import how_to_map
 from judgegraph.datasets.paths import ABSENT, follow, paths_in
@@ -22,19 +23,31 @@ def _slip_for(column: str) -> str:
     return "" if field_named(column) else field_resembling(column) or ""
 
 
+class Need(NamedTuple):
+    path: str
+    judge: str
+    # What else a user can do about it.
+    advice: str
+    is_lacking_in: Callable[[Case], bool]
+
+
+class Demands(NamedTuple):
+    needs: Sequence[Need]
+    # The fields that are looked at, for which a column with a similar name is a slip.
+    reads: Collection[str]
+    # Raises a `ConfigError` for any other mistake in a case.
+    inspect: Callable[[Case], None]
+
+
 class Survey:
     def __init__(
-        self,
-        fields: Mapping[str, str | None],
-        requires: Mapping[str, str],
-        reads: Collection[str],
-        advice: Mapping[str, str],
+        self, fields: Mapping[str, str | None], demands: Demands, *, unique_ids: bool
     ) -> None:
         self._fields = fields
-        self._requires = requires
-        self._reads = reads
-        self._advice = advice
-        self._never_filled = set(requires)
+        self._needs, self._reads, self._inspect = demands
+        self._unique_ids = unique_ids
+        self._count = 0
+        self._never_met = list(self._needs)
         self._paths: list[str] = []
         self._paths_never_found = {path for path in fields.values() if path}
         self._columns: dict[str, None] = {}
@@ -43,7 +56,9 @@ class Survey:
         self._incomplete_rows: list[tuple[str, str]] = []
 
     def add(self, case: Case, row: Row) -> None:
-        if case.id in self._place_by_id:
+        self._count += 1
+        self._inspect(case)
+        if self._unique_ids and case.id in self._place_by_id:
             first = self._place_by_id[case.id]
             self.add_bad_row(row, f"The id {case.id!r} is already used, at {first}.")
         self._place_by_id.setdefault(case.id, row.place)
@@ -59,12 +74,13 @@ class Survey:
             self._paths = list(islice(paths_in(row.values), _MAX_COLUMNS))
         if len(self._columns) < _MAX_COLUMNS:
             self._columns |= dict.fromkeys(row.values)
-        self._never_filled = {path for path in self._never_filled if case.lookup(path) is None}
+        self._never_met = [need for need in self._never_met if need.is_lacking_in(case)]
         self._paths_never_found = {
             path for path in self._paths_never_found if follow(row.values, path) is ABSENT
         }
-        for path, judge in self._requires.items():
-            if case.lookup(path) is None and len(self._incomplete_rows) <= _MAX_PROBLEMS:
+        lacking = {need.path: need.judge for need in self._needs if need.is_lacking_in(case)}
+        for path, judge in lacking.items():
+            if len(self._incomplete_rows) <= _MAX_PROBLEMS:
                 self._incomplete_rows.append((row.place, f"It has no {path}, which {judge} needs."))
 
     def add_bad_row(self, row: Row, problem: str) -> None:
@@ -74,7 +90,7 @@ class Survey:
         return len(self._bad_rows) > _MAX_PROBLEMS
 
     def count(self) -> int:
-        return len(self._place_by_id)
+        return self._count
 
     def problem_of_the_whole(self) -> str | None:
         if self._bad_rows:
@@ -86,15 +102,14 @@ class Survey:
                 known = [name for name in (*self._columns, *self._paths) if name != path]
                 every = " Every item must have what follows a `*`." if "*" in (path or "") else ""
                 return f"fields.{field}: {unknown('column or path', path or '', known)}{every}"
-        for path, judge in self._requires.items():
-            if path in self._never_filled and path in map(field_named, self._columns):
+        for path, judge, advice, _ in self._never_met:
+            if path in map(field_named, self._columns):
                 return f"The {path} column, which {judge} needs, is null in every row."
-            if path in self._never_filled:
-                columns = ", ".join(repr(name[:40]) for name in [*self._columns][:_COLUMNS_SHOWN])
-                return (
-                    f"No column holds the {path}, which {judge} needs. "
-                    f"The columns are {columns}. {how_to_map(path)} {self._advice.get(path, '')}"
-                ).strip()
+            columns = ", ".join(repr(name[:40]) for name in [*self._columns][:_COLUMNS_SHOWN])
+            return (
+                f"No column holds the {path}, which {judge} needs. "
+                f"The columns are {columns}. {how_to_map(path)} {advice}"
+            ).strip()
         return None
 
     def problems_of_rows(self) -> list[tuple[str, str]]:

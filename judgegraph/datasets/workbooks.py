@@ -21,12 +21,14 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
-def read_workbook(path: Path, sheet: str | None, is_known: IsKnown) -> Iterator[Row]:
+def read_workbook(path: Path, sheet: str | int | None, is_known: IsKnown) -> Iterator[Row]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise ConfigError(f"It unpacks to over the limit of {MAX_UNPACKED_BYTES:,} bytes.")
         with closing(_Workbook(path)) as workbook:
+            if isinstance(sheet, int):
+                sheet = dict(enumerate(workbook.sheets)).get(sheet, str(sheet))
             if chosen := _choose_sheet(workbook, sheet, is_known):
                 yield from named_rows(workbook.lines(chosen[0]), chosen[1], ragged=True)
     except (ConfigError, OSError):

@@ -12,17 +12,25 @@ from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.errors import ConfigError, unknown
 
 ENTRY_POINT_GROUP = "judgegraph.judges"
+_TYPES_BY_MODULE = {
+    "hallucination": "hallucination",
+    "rubric": "rubric",
+    "agent_judge": "agent_judge",
+    "fact_check": "fact_check",
+    "answer_relevance": "answer_relevance",
+    "context_precision": "context_precision",
+    "context_recall": "context_recall",
+    "text_checks": "equals contains not_contains regex length valid_json json_schema sentiment",
+    "run_checks": "tools_called tools_not_called tool_order bounds completed no_loops tool_result",
+    "trajectory": "trajectory",
+    "expectations": "expectations",
+    "rules": "rules",
+    "combine": "all_of any_of",
+}
 _BUILT_IN = {
-    name: f"judgegraph.graphs.{name}:{name}"
-    for name in (
-        "hallucination",
-        "rubric",
-        "agent_judge",
-        "fact_check",
-        "answer_relevance",
-        "context_precision",
-        "context_recall",
-    )
+    name: f"judgegraph.graphs.{module}:{name}"
+    for module, names in _TYPES_BY_MODULE.items()
+    for name in names.split()
 }
 
 

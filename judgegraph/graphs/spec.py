@@ -8,7 +8,7 @@ from judgegraph.llm.client import Client
 from judgegraph.llm.identity import refuse_own_output
 from judgegraph.runtime.digest import digest
 from judgegraph.schema.case import Case
-from judgegraph.schema.errors import Fault
+from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.verdict import Usage
 
 
@@ -62,5 +62,10 @@ class Spec:
             message = f"This judge needs the case's {' and '.join(missing)}, and none was given."
             advice = [self.advice[path] for path in missing if path in self.advice]
             raise Fault("missing_input", " ".join([message, *advice]))
+        try:
+            if self.inspect:
+                self.inspect(case)
+        except ConfigError as error:
+            raise Fault("invalid_input", str(error)) from None
         for client in () if self.allow_self_evaluation else self.clients:
             refuse_own_output(client.name, case)

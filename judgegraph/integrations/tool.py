@@ -24,12 +24,13 @@ _STATUSES = (
 def as_tool(judge: Judge, *, name: str | None = None, description: str | None = None) -> BaseTool:
     """The agent reads the status, score and reason. The message's artifact is the whole verdict."""
     spec = require_judge(judge).spec
-    if beyond := [path for path in spec.requires if path not in _ARGUMENTS]:
+    requires = [path for each in spec.with_members() for path in each.requires]
+    if beyond := [path for path in requires if path not in _ARGUMENTS]:
         raise ConfigError(f"{spec.name} needs the case's {beyond[0]}, which an agent cannot give.")
     fields: dict[str, Any] = {}
     for key, kind in _ARGUMENTS.items():
         about = Case.model_fields[key].description
-        if key in spec.requires:
+        if key in requires:
             fields[key] = kind, Field(description=about)
         elif key in spec.reads:
             fields[key] = kind | None, Field(None, description=about)

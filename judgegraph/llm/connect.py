@@ -15,8 +15,14 @@ _NO_KEY = "none"  # The client insists on a key, even for a server that wants no
 
 
 def chat_model_for(
-    name: str, base_url: str | None, api_key_env: str | None, temperature: float | None
+    name: str,
+    base_url: str | None,
+    api_key_env: str | None,
+    temperature: float | None,
+    key: str = "",
+    **sampling: Any,
 ) -> BaseChatModel:
+    """`key` is for another tool's configuration, which holds the key itself."""
     from langchain_openai import ChatOpenAI
 
     if not name.strip():
@@ -27,10 +33,11 @@ def chat_model_for(
         model=name,
         base_url=address or None,
         default_query=dict(parse_qsl(query)) or None,
-        api_key=SecretStr(_read_key(api_key_env, base_url, needed=not custom_url)),
+        api_key=SecretStr(key or _read_key(api_key_env, base_url, needed=not custom_url)),
         temperature=temperature,
         # Some names would switch to the Responses API, which other servers seldom have.
         use_responses_api=False if custom_url else None,
+        **sampling,
     )
 
 

@@ -1,4 +1,4 @@
-"""The `aggregate` node: one outcome from the children's verdicts, all of which must pass."""
+"""The `aggregate` node: one outcome from the children's verdicts."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,23 +12,37 @@ async def aggregate(state: Mapping[str, Any]) -> Update:
     return {"outcome": {**add_up(state.get("children") or [])["outcome"], SO_FAR: True}}
 
 
-def add_up(children: Sequence[Outcome]) -> Update:
+def add_up(children: Sequence[Outcome], among: int | None = None) -> Update:
+    """All must pass. `among` is their number, if those that passed were left out."""
+    return _settled_by("fail", children, among or len(children))
+
+
+def add_up_any(children: Sequence[Outcome]) -> Update:
+    """One must pass."""
+    return _settled_by("pass", children, len(children))
+
+
+def _settled_by(status: str, children: Sequence[Outcome], total: int) -> Update:
+    """One child of that status decides. Without one, any that is undecided could have."""
     if not children:
         return abstained("There were no verdicts to add up.")
-    passed, failed, errors, abstentions = (
-        [child for child in children if child["status"] == status]
-        for status in ("pass", "fail", "error", "abstain")
+    settling, errors, abstentions = (
+        [child for child in children if child["status"] == wanted]
+        for wanted in (status, "error", "abstain")
     )
-    if errors and not failed:
+    if errors and not settling:
         kind = errors[0]["error"]["kind"]
-        return faulted(Fault(kind, _summary(errors, children, "could not be judged")))
-    if abstentions and not failed:
-        return abstained(_summary(abstentions, children, "abstained"))
+        return faulted(Fault(kind, _summary(errors, total, "could not be judged")))
+    if abstentions and not settling:
+        return abstained(_summary(abstentions, total, "abstained"))
 
-    deciding = failed or passed
-    reason = _summary(deciding, children, "failed" if failed else "passed")
-    if undecided := len(errors) + len(abstentions):
-        reason += f" Not decided: {undecided}."
+    deciding = settling or children
+    passed = deciding[0]["status"] == "pass"
+    reason = _summary(deciding, total, "passed" if passed else "failed")
+    if errors:
+        reason += f" {_summary(errors, total, 'could not be judged')}"
+    if abstentions:
+        reason += f" {len(abstentions)} abstained."
     evidence = [
         _as_the_parents(each, number) if child.get("tool_calls") else each
         for number, child in enumerate(children)
@@ -37,9 +51,9 @@ def add_up(children: Sequence[Outcome]) -> Update:
     ]
     distinct = {frozenset(each.items()): each for each in evidence}
     return decided(
-        not failed,
+        passed,
         reason,
-        score=min(child["score"] for child in deciding),
+        score=(min if status == "fail" else max)(child["score"] for child in deciding),
         evidence=list(distinct.values()),
     )
 
@@ -51,6 +65,6 @@ def _as_the_parents(evidence: dict[str, Any], child: int) -> dict[str, Any]:
     return {**evidence, "source": source, "tool_call": None}
 
 
-def _summary(some: Sequence[Outcome], children: Sequence[Outcome], verb: str) -> str:
+def _summary(some: Sequence[Outcome], total: int, verb: str) -> str:
     reasons = " ".join(f"{child['judge'].rstrip('.')}: {child['reason']}" for child in some)
-    return f"{len(some)} of {len(children)} {verb}. {reasons}"
+    return f"{len(some)} of {total} {verb}. {reasons}"

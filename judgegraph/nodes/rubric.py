@@ -36,7 +36,7 @@ class RubricNodes:
         return [wording, self.client.identity, self.empty_fails, logic]
 
     async def plan(self, state: RubricState) -> Update:
-        return self._plan(case_of(state))
+        return self.plan_for(case_of(state))
 
     async def reason(self, state: RubricState) -> Update:
         answer = await ask(self.client, self._question(state["shown"]))
@@ -51,10 +51,10 @@ class RubricNodes:
         return {"outcome": with_cut(update["outcome"], state.get("cut"))}
 
     def most_usage(self, case: Case) -> Usage:
-        shown = self._plan(case).get("shown")
+        shown = self.plan_for(case).get("shown")
         return most_usage(self.client, self._question(shown).prompt()) if shown else Usage()
 
-    def _plan(self, case: Case) -> Update:
+    def plan_for(self, case: Case) -> Update:
         shown, cut = self.showing.of(case)
         may_be_empty = "reference" not in shown and not self.empty_fails
         if (case.output or "").strip() or (may_be_empty and "trace" in shown):

@@ -76,7 +76,12 @@ class CoreState(VerdictState, total=False):
     outcome: Annotated[dict[str, Any] | None, settle]
 
 
-class State(CoreState, total=False):
+class ParentState(CoreState, total=False):
+    # The verdicts of criteria, rules or other judges, as dicts.
+    children: Annotated[list[dict[str, Any]], operator.add]
+
+
+class State(ParentState, total=False):
     """The state of a judge that has tools or delegates. Subclass it to add keys of your own."""
 
     # The calls for the tools node to make next, each with `name` and `args`.
@@ -88,8 +93,6 @@ class State(CoreState, total=False):
     # How often the tools node has run, and how often it still may.
     rounds: Annotated[int, operator.add]
     rounds_left: int
-    # The verdicts of criteria or of other judges, as dicts.
-    children: Annotated[list[dict[str, Any]], operator.add]
 
 
 def case_of(state: Mapping[str, Any]) -> Case:

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from judgegraph.runs.summary import Summary
+from judgegraph.runs.summary import TARGET_ERROR, Summary
 from judgegraph.runtime.terminal import safe_text
 from judgegraph.schema.verdict import CaseVerdict, Usage
 
@@ -28,6 +28,10 @@ _ENDINGS = {
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def name_of(verdict: CaseVerdict) -> str:
+    return f"{verdict.case_id}, attempt {verdict.repeat}" if verdict.repeat else verdict.case_id
 
 
 def dollars(cost: float | None) -> str:
@@ -48,6 +52,7 @@ def render(report: "Report") -> RenderableType:
     for summary in report.summaries.values():
         parts += _details(summary)
     parts += [_line(f"{report.name}: {counted(report.cases, 'case')}", "bold"), _table(report)]
+    parts += _about_the_target(report)
     for summary in report.summaries.values():
         parts += _notes(summary)
     for gate in report.gates:
@@ -75,7 +80,41 @@ def _percent(rate: float) -> str:
     return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
 
 
+def _about_the_target(report: "Report") -> Iterator[Text]:
+    first = next(iter(report.summaries.values()))
+    if report.reused_outputs:
+        yield _line(
+            f"Reused {report.reused_outputs:,} of the target's {counted(first.total, 'output')} "
+            "from an unfinished run. --fresh starts over.",
+            "yellow",
+        )
+    if first.target_errors:
+        yield _line(
+            f"The target crashed or timed out in {first.target_errors:,} of "
+            f"{counted(first.total, 'attempt')} (target_error). Each is a fail for every judge.",
+            "red",
+        )
+
+
+def _repeats(summary: Summary) -> Iterator[Text]:
+    if not (attempts := summary.attempts):
+        return
+    k, left_out = attempts.repeats, ""
+    rates = "no pass@k or pass^k"
+    if attempts.cases:
+        any_one, every = _percent(summary.pass_at_k[k]), _percent(summary.pass_hat_k[k])
+        rates = f"pass@{k} {any_one}, pass^{k} {every}, over {counted(attempts.cases, 'case')}"
+    if attempts.left_out:
+        left_out = f" Left out for an undecided attempt: {counted(attempts.left_out, 'case')}."
+    yield _line(f"{summary.judge}: {rates}.{left_out}")
+
+
 def _notes(summary: Summary) -> Iterator[Text]:
+    yield from _repeats(summary)
+    if summary.member_errors:
+        verdicts = counted(summary.member_errors, "verdict")
+        note = f"A member had an error in {verdicts} that it could not have changed."
+        yield _line(f"{summary.judge}: {note} See their children.", "yellow")
     notes = [_spending(summary.usage)]
     if summary.tool_calls:
         failed = f", {summary.failed_tool_calls:,} failed" if summary.failed_tool_calls else ""
@@ -117,7 +156,8 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
 
 
 def _failure(verdict: CaseVerdict) -> Iterator[RenderableType]:
-    yield _indented(f"{verdict.case_id} (score {verdict.score:.2f})", 2, "red")
+    about = TARGET_ERROR if verdict.label == TARGET_ERROR else f"score {verdict.score:.2f}"
+    yield _indented(f"{name_of(verdict)} ({about})", 2, "red")
     flagged = sorted((c for c in verdict.claims if c.flagged), key=lambda claim: claim.score or 0)
     if not flagged:
         yield _indented(verdict.reason, 4, chars=800)

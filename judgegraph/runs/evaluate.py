@@ -23,6 +23,9 @@ def evaluate(
     data: Any,
     judges: Judge | Iterable[Judge] | Mapping[str, Judge],
     *,
+    target: Any = None,
+    repeats: int = 1,
+    timeout: float = RunSettings().timeout,
     fields: Mapping[str, str | None] | None = None,
     gates: Sequence[Mapping[str, Any]] = (),
     limit: int | None = None,
@@ -39,6 +42,9 @@ def evaluate(
 ) -> Report:
     """Judge every case of `data`: a file's path, a DataFrame, or an iterable of cases or dicts.
 
+    A `target` is run on each case `repeats` times, for at most `timeout` seconds each, and what it
+    does is judged.
+
     A mistake in the setup or the data raises `ConfigError` before anything is spent. Nothing is
     written to disk without a `store`. With one, replies are cached, and a run that was cut off or
     had errors carries on, unless it is `fresh`.
@@ -50,6 +56,7 @@ def evaluate(
         max_cost_usd=max_cost_usd,
     )
     given: dict[str, Any] = {"name": name, "fields": fields or {}, "gates": gates or ()}
+    given |= {"target": target, "repeats": repeats, "timeout": timeout}
     plan = make_plan(data, judges, RunSettings(**given, limits=limits, content=content), limit)
     return execute(plan, store, cache=cache, fresh=fresh, progress=progress)
 
@@ -70,16 +77,18 @@ def execute(
             if cache and settings.content == "keep":
                 controls = Controls(cache=store, budget=budget)
 
-        advance = stack.enter_context(progress_bar(plan.cases * len(plan.judges), show=progress))
-        runner = Runner(plan.judges, ledger, controls, advance)
+        verdicts = plan.cases * settings.repeats * len(plan.judges)
+        advance = stack.enter_context(progress_bar(verdicts, show=progress))
+        runner = Runner(plan, ledger, controls, advance)
         with ignoring_old_objects():
-            run_sync(runner.run(plan.dataset, settings.limits.concurrency))
+            run_sync(runner.run())
         summaries = runner.summaries
-        ledger.end(finished=not any(summary.errors for summary in summaries.values()))
+        has_errors = any(summary.errors for summary in summaries.values())
+        ledger.end(finished=not has_errors)
 
     gates = [
         gate for summary in summaries.values() for gate in apply_gates(settings.gates, summary)
     ]
     causes = filter(None, (budget.refusal, runner.stopped))
     gates += [GateResult(None, COULD_NOT_JUDGE, cause) for cause in causes]
-    return Report(plan.name, plan.cases, summaries, gates, ledger.read)
+    return Report(plan.name, plan.cases, summaries, gates, ledger.read, runner.reused_outputs)

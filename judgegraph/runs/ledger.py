@@ -1,15 +1,17 @@
 """Where the verdicts of one run go: into memory, or into a store from which it can carry on."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from judgegraph.graphs.judge import Judge
 from judgegraph.runs.content import Content, without_text
 from judgegraph.schema.case import Case
 from judgegraph.schema.verdict import CaseVerdict
+from judgegraph.targets.trial import Produced
 
 if TYPE_CHECKING:
     from judgegraph.runs.store import Store
@@ -23,18 +25,27 @@ class Job:
     case: Case
     name: str
     judge: Judge
+    repeat: int | None = None
 
-    @property
-    def case_id(self) -> str:
-        return self.case.id or ""  # A dataset gives every case one.
+    def place(self) -> dict[str, Any]:
+        """The fields that set a verdict in a run. A dataset gives every case an id."""
+        return {"judge": self.name, "case_id": self.case.id or "", "repeat": self.repeat}
 
     @cached_property
     def case_body(self) -> str:
-        return self.case.model_dump_json(exclude_defaults=True)
+        return _body_of(self.case)
 
     @cached_property
     def case_hash(self) -> str:
-        return hashlib.sha256(self.case_body.encode()).hexdigest()
+        return _hash_of(self.case_body)
+
+
+def _body_of(case: Case) -> str:
+    return case.model_dump_json(exclude_defaults=True)
+
+
+def _hash_of(body: str) -> str:
+    return hashlib.sha256(body.encode()).hexdigest()
 
 
 class Ledger:
@@ -46,6 +57,12 @@ class Ledger:
 
     async def add(self, job: Job, verdict: CaseVerdict) -> None:
         self._held[job.position] = verdict
+
+    def earlier_output(self, key: str) -> Produced | None:
+        return None
+
+    async def add_output(self, key: str, produced: Produced) -> None:
+        """Keeps what the target produced, if it can."""
 
     def end(self, *, finished: bool) -> None:
         """`finished` means that nothing is left to carry on."""
@@ -70,9 +87,19 @@ class StoredLedger(Ledger):
     def earlier_verdict(self, job: Job) -> CaseVerdict | None:
         if not self._earlier_runs:
             return None
-        return self._store.find_verdict(
+        verdict = self._store.find_verdict(
             self._earlier_runs, job.case_hash, job.name, job.judge.version
         )
+        return None if verdict is None else verdict.model_copy(update=job.place())
+
+    def earlier_output(self, key: str) -> Produced | None:
+        found = self._store.find_output(self._earlier_runs, key) if self._earlier_runs else None
+        return None if found is None else Produced(Case(**json.loads(found[0])), found[1])
+
+    async def add_output(self, key: str, produced: Produced) -> None:
+        if self._content == "keep":
+            body = _body_of(produced.case)
+            await self._store.add_output(self._run, key, _hash_of(body), body, produced.failure)
 
     async def add(self, job: Job, verdict: CaseVerdict) -> None:
         case_body: str | None = job.case_body

@@ -1,21 +1,32 @@
 """Plan: a run whose setup has been checked, and on which nothing has been spent yet."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import Field
 
 from judgegraph.datasets.dataset import Dataset
+from judgegraph.datasets.survey import Demands, Need
 from judgegraph.graphs.judge import Judge, require_judge
 from judgegraph.runs.content import Content
 from judgegraph.runs.gates import Gate, check_judge_names
 from judgegraph.runs.limits import Limits
 from judgegraph.runtime.digest import digest
+from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.settings import Settings
+from judgegraph.schema.trace import Trace
 from judgegraph.schema.verdict import Usage
+from judgegraph.targets.target import Target, as_target
+
+# For a judge that reads other columns than the rest do, how it sees a case.
+Views = Mapping[str, Callable[[Case], Case]]
+
+_TIMEOUT = 300.0
+_FROM_A_TARGET = ("output", "contexts", "trace", "produced_by")
 
 
 class RunSettings(Settings):
@@ -26,6 +37,9 @@ class RunSettings(Settings):
     gates: list[Gate] = Field(default_factory=list)
     limits: Limits = Limits()
     content: Content = "keep"
+    target: Any = None
+    repeats: int = Field(default=1, ge=1, le=1_000)
+    timeout: float = Field(default=_TIMEOUT, gt=0)
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,18 @@ class Plan:
     dataset: Dataset
     cases: int
     judges: dict[str, Judge]
+    target: Target | None
+    views: Views
+    # The cases to judge, if not all of the dataset's.
+    chosen: Sequence[Case] | None = None
+
+    def as_seen_by(self, judge: str, case: Case) -> Case:
+        return self.views[judge](case) if judge in self.views else case
+
+    def as_foreseen(self, case: Case) -> Case:
+        """With blanks for what the target will bring."""
+        blanks = {"output": "", "trace": Trace(steps=())}
+        return case.model_copy(update=blanks) if self.target else case
 
     @property
     def name(self) -> str:
@@ -50,34 +76,67 @@ class Plan:
     def most_usage(self) -> dict[str, Usage]:
         """For each judge that has a bound, the most that it can use with nothing cached."""
         bounds = {n: j.spec.most_usage for n, j in self.judges.items() if j.spec.most_usage}
+        if self.target:  # What a model will be asked depends on what the target says.
+            return {name: Usage() for name in bounds if not self.has_a_model(name)}
         totals = dict.fromkeys(bounds, Usage())
         for case in self.dataset:
             for name, most_usage in bounds.items():
                 with suppress(Fault):
-                    self.judges[name].spec.admit(case)
-                    totals[name] += most_usage(case)
+                    self.judges[name].spec.admit(seen := self.as_seen_by(name, case))
+                    totals[name] += most_usage(seen)
         return totals
 
+    def has_a_model(self, judge: str) -> bool:
+        return any(spec.clients for spec in self.judges[judge].spec.with_members())
 
-def make_plan(data: Any, judges: Any, settings: RunSettings, limit: int | None) -> Plan:
+
+def make_plan(
+    data: Any, judges: Any, settings: RunSettings, limit: int | None, views: Views | None = None
+) -> Plan:
     named = _by_name(judges)
     check_judge_names(settings.gates, named)
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise ConfigError(f"limit: Expected a number of cases, 1 or more, found {limit!r}.")
+    if settings.target is None and (settings.repeats, settings.timeout) != (1, _TIMEOUT):
+        raise ConfigError("repeats and timeout are for a target, and this run has none.")
     for name, judge in named.items():
         judge.spec.refresh_version()  # In a notebook, a check's helper may have been edited.
-        for client in judge.spec.clients:
+        for client in (client for spec in judge.spec.with_members() for client in spec.clients):
             if settings.limits.max_cost_usd is not None and client.terms.price is None:
                 raise ConfigError(
                     f"max_cost_usd needs the price of {client.name}, which {name} uses. "
                     "Give the model a price: {input: ..., output: ...}, in USD a million tokens."
                 )
 
+    target = None if settings.target is None else as_target(settings.target)
     dataset = Dataset(data, settings.fields, limit)
-    requires = {path: name for name, judge in named.items() for path in judge.spec.requires}
-    reads = {path for judge in named.values() for path in judge.spec.reads}
-    advice = {path: named[name].spec.advice.get(path, "") for path, name in requires.items()}
-    return Plan(settings, dataset, dataset.check(requires, reads, advice), named)
+    plan = Plan(settings, dataset, 0, named, target, views or {})
+    return replace(plan, cases=dataset.check(_demands(plan)))
+
+
+def _demands(plan: Plan) -> Demands:
+    """What the judges and the target need of every row."""
+    specs = [
+        (name, spec) for name, judge in plan.judges.items() for spec in judge.spec.with_members()
+    ]
+    supplied = _FROM_A_TARGET if plan.target else ()
+    needs = [
+        Need(path, name, spec.advice.get(path, ""), partial(spec.lacks, path=path))
+        for name, spec in specs
+        for path in spec.requires
+        if path not in supplied and name not in plan.views
+    ]
+    reads = {path for name, spec in specs if name not in plan.views for path in spec.reads}
+
+    def inspect(case: Case) -> None:
+        if plan.target:
+            plan.target.inspect(case)
+        for name, spec in specs:
+            seen = plan.as_seen_by(name, plan.as_foreseen(case))
+            if spec.inspect:
+                spec.inspect(seen)
+
+    return Demands(needs, reads.difference(supplied) | {"input"} if plan.target else reads, inspect)
 
 
 def _by_name(judges: Any) -> dict[str, Judge]:

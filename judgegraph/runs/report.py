@@ -18,11 +18,17 @@ class Report:
     summaries: dict[str, Summary]
     gates: list[GateResult]
     _read_verdicts: Callable[[], Iterator[CaseVerdict]] = field(repr=False)
+    # How many of the target's outputs came from an unfinished run.
+    reused_outputs: int = 0
 
     @cached_property
     def verdicts(self) -> list[CaseVerdict]:
         """One for each case and judge, in dataset order. They are read from the run's store."""
-        return list(self._read_verdicts())
+        return list(self.stream())
+
+    def stream(self) -> Iterator[CaseVerdict]:
+        """The same, one at a time, for a run that is too large to hold."""
+        return self._read_verdicts()
 
     @property
     def usage(self) -> Usage:
@@ -36,8 +42,8 @@ class Report:
     def write(self, path: str | PathLike[str]) -> None:
         """Save the verdicts as JSON Lines."""
         with Path(path).open("w", encoding="utf-8", newline="\n") as file:
-            for verdict in self._read_verdicts():
-                file.write(verdict.model_dump_json().translate(_LINE_BREAKS) + "\n")
+            for verdict in self.stream():
+                file.write(verdict.model_dump_json().translate(LINE_BREAKS) + "\n")
 
     def __bool__(self) -> bool:
         # Objects are true by default, so `assert evaluate(...)` could never fail.
@@ -50,4 +56,4 @@ class Report:
 
 
 # JSON allows these raw, but readers that split on any line break would cut a verdict in two.
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

@@ -1,42 +1,51 @@
-"""Runner: takes each case to each judge, a bounded number at a time."""
+"""Runner: takes each case to the target, if there is one, and to each judge."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from itertools import count
 
 from langchain_core.runnables import RunnableConfig
 
-from judgegraph.graphs.judge import Judge
 from judgegraph.llm.controls import CONFIG_KEY, Controls
 from judgegraph.llm.failures import STOPS_A_RUN
-from judgegraph.nodes.outcome import faulted
+from judgegraph.nodes.outcome import Update, decided, faulted
 from judgegraph.runs.ledger import Job, Ledger
-from judgegraph.runs.summary import Summary, calls_made
+from judgegraph.runs.plan import Plan
+from judgegraph.runs.summary import TARGET_ERROR, Summary, calls_made, errors_in
+from judgegraph.runtime.digest import digest
 from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import CaseVerdict, Verdict
+from judgegraph.targets.target import Target
+from judgegraph.targets.trial import Produced, produce
+
+_Work = Callable[[], Awaitable[None]]
 
 
 class Runner:
     def __init__(
-        self,
-        judges: Mapping[str, Judge],
-        ledger: Ledger,
-        controls: Controls,
-        on_verdict: Callable[[Verdict], None],
+        self, plan: Plan, ledger: Ledger, controls: Controls, on_verdict: Callable[[Verdict], None]
     ) -> None:
-        self.summaries = {name: Summary(name, judge.version) for name, judge in judges.items()}
+        judges, repeats = plan.judges, plan.settings.repeats
+        self.summaries = {
+            name: Summary(name, judge.version, repeats=repeats) for name, judge in judges.items()
+        }
         self.stopped: str | None = None
+        self.reused_outputs = 0
+        self._plan = plan
         # A run carries on from its stored verdicts, so checkpoints would only cost time.
         self._judges = {name: judge.copy({"checkpointer": False}) for name, judge in judges.items()}
+        self._identity = plan.target.identity() if plan.target else {}
+        self._target_hash = plan.target and plan.target.code_hash()
         self._ledger = ledger
         self._config: RunnableConfig = {"configurable": {CONFIG_KEY: controls}}
         self._on_verdict = on_verdict
 
-    async def run(self, cases: Iterable[Case], concurrency: int) -> None:
-        jobs = self._jobs(cases)
-        workers = [asyncio.create_task(self._work(jobs)) for _ in range(concurrency)]
+    async def run(self) -> None:
+        work, concurrency = self._all_work(), self._plan.settings.limits.concurrency
+        workers = [asyncio.create_task(_work_through(work)) for _ in range(concurrency)]
         try:
             await asyncio.gather(*workers)
         finally:
@@ -44,19 +53,42 @@ class Runner:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
 
-    def _jobs(self, cases: Iterable[Case]) -> Iterator[Job]:
-        positions = count()
-        for case in cases:
-            for name, judge in self._judges.items():
-                yield Job(next(positions), case, name, judge)
+    def _all_work(self) -> Iterator[_Work]:
+        starts, repeats = count(step=len(self._judges)), self._plan.settings.repeats
+        for case in self._plan.chosen or self._plan.dataset:
+            if (target := self._plan.target) is None:
+                yield from (partial(self._settle, job) for job in self._jobs(next(starts), case))
+                continue
+            for repeat in range(1, repeats + 1):
+                yield partial(
+                    self._try, target, next(starts), case, repeat if repeats > 1 else None
+                )
 
-    async def _work(self, jobs: Iterator[Job]) -> None:
-        for job in jobs:
-            earlier = self._ledger.earlier_verdict(job)
+    def _jobs(self, start: int, case: Case, repeat: int | None = None) -> Iterator[Job]:
+        for position, (name, judge) in enumerate(self._judges.items(), start):
+            yield Job(position, self._plan.as_seen_by(name, case), name, judge, repeat)
+
+    async def _try(self, target: Target, start: int, case: Case, repeat: int | None) -> None:
+        timeout = self._plan.settings.timeout
+        key = digest([case.model_dump_json(), repeat, self._identity, self._target_hash, timeout])
+        produced = self._ledger.earlier_output(key)
+        self.reused_outputs += produced is not None
+        if produced is None and not self.stopped:
+            produced = await produce(target.caller, self._identity, case, timeout)
+            await self._ledger.add_output(key, produced)
+        produced = produced or Produced(case, None)
+        for job in self._jobs(start, produced.case, repeat):
+            await self._settle(job, produced.failure)
+
+    async def _settle(self, job: Job, target_failure: str | None = None) -> None:
+        earlier = None if target_failure else self._ledger.earlier_verdict(job)
+        if target_failure:
+            verdict = _without_judging(job, decided(False, target_failure, label=TARGET_ERROR))
+        else:
             verdict = await self._judge(job) if earlier is None else earlier
-            await self._ledger.add(job, verdict)
-            self.summaries[job.name].add(verdict, reused=earlier is not None)
-            self._on_verdict(verdict)
+        await self._ledger.add(job, verdict)
+        self.summaries[job.name].add(verdict, reused=earlier is not None)
+        self._on_verdict(verdict)
 
     async def _judge(self, job: Job) -> CaseVerdict:
         if self.stopped:
@@ -70,12 +102,20 @@ class Runner:
             return _error(job, Fault("exception", describe_error(error)))
         if verdict is None:
             return _error(job, Fault("interrupted", "The judge paused for a person's input."))
-        for cause in (verdict.error, *(call.error for call in calls_made(verdict))):
+        for cause in (*errors_in(verdict), *(call.error for call in calls_made(verdict))):
             if cause and cause.kind in STOPS_A_RUN:
                 self.stopped = self.stopped or f"The run stopped. {cause.message}"
-        return CaseVerdict(**{**dict(verdict), "judge": job.name, "case_id": job.case_id})
+        return CaseVerdict(**{**dict(verdict), **job.place()})
+
+
+async def _work_through(work: Iterator[_Work]) -> None:
+    for piece in work:
+        await piece()
 
 
 def _error(job: Job, fault: Fault) -> CaseVerdict:
-    outcome = faulted(fault)["outcome"]
-    return CaseVerdict(judge=job.name, version=job.judge.version, case_id=job.case_id, **outcome)
+    return _without_judging(job, faulted(fault))
+
+
+def _without_judging(job: Job, update: Update) -> CaseVerdict:
+    return CaseVerdict(version=job.judge.version, **job.place(), **update["outcome"])

@@ -13,7 +13,7 @@ from sqlalchemy import ClauseElement, Connection, bindparam, insert, select, upd
 from sqlalchemy.dialects import sqlite
 
 from judgegraph.runs.database import connect, explained
-from judgegraph.runs.tables import cases, replies, runs, verdicts
+from judgegraph.runs.tables import cases, outputs, replies, runs, verdicts
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.verdict import CaseVerdict
 
@@ -25,6 +25,7 @@ def _sql(statement: ClauseElement) -> str:
 # Every case runs these, so they go to the driver as text: SQLAlchemy would double their cost.
 _ADD_VERDICT = _sql(insert(verdicts))
 _ADD_CASE = _sql(sqlite.insert(cases).on_conflict_do_nothing())
+_ADD_OUTPUT = _sql(sqlite.insert(outputs).on_conflict_do_nothing())
 _ADD_REPLY = _sql(sqlite.insert(replies).on_conflict_do_nothing())
 _FIND_REPLY = _sql(select(replies.c.body).where(replies.c.key == bindparam("key")))
 
@@ -97,6 +98,24 @@ class Store:
         with self._transaction() as connection:
             body = connection.scalar(_FIND_VERDICT, wanted)
         return CaseVerdict.model_validate_json(body) if body else None
+
+    async def add_output(
+        self, run: int, key: str, case_hash: str, case_body: str, failure: str | None
+    ) -> None:
+        row = {"key": key, "run_id": run, "case_hash": case_hash, "failure": failure}
+        await self._write((_ADD_CASE, {"hash": case_hash, "body": case_body}), (_ADD_OUTPUT, row))
+
+    def find_output(self, among_runs: Sequence[int], key: str) -> tuple[str, str | None] | None:
+        """The body of the case that the target produced, and its failure."""
+        query = (
+            select(cases.c.body, outputs.c.failure)
+            .join_from(outputs, cases, outputs.c.case_hash == cases.c.hash)
+            .where(outputs.c.key == key, outputs.c.run_id.in_(among_runs))
+            .order_by(outputs.c.run_id.desc())
+        )
+        with self._transaction() as connection:
+            row = connection.execute(query).first()
+        return None if row is None else (row.body, row.failure)
 
     async def get(self, key: str) -> dict[str, Any] | None:
         with self._lock, explained(self.path):

@@ -1,11 +1,13 @@
 """Summary: one judge's counts, rates and usage over a run."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
-from judgegraph.schema.verdict import CaseVerdict, ToolCall, Usage, Verdict
+from judgegraph.runs.attempts import Attempts
+from judgegraph.schema.verdict import CaseVerdict, Error, ToolCall, Usage, Verdict
 from judgegraph.stats.intervals import wilson_interval
 
+TARGET_ERROR = "target_error"
 _WORST_KEPT = 3
 
 
@@ -20,6 +22,10 @@ class Summary:
     abstained: int = 0
     errors: int = 0
     reused: int = 0
+    # Of the failed, those in which the target crashed or timed out.
+    target_errors: int = 0
+    # Of the decided, those in which a member of the judge had an error that could change nothing.
+    member_errors: int = 0
     screened: int = field(default=0, repr=False)
     tool_calls: int = field(default=0, repr=False)
     failed_tool_calls: int = field(default=0, repr=False)
@@ -28,6 +34,20 @@ class Summary:
     error_kinds: Counter[str] = field(default_factory=Counter, repr=False)
     # The first verdict of each kind of error, and the first abstention, to show why.
     examples: dict[str, CaseVerdict] = field(default_factory=dict, repr=False)
+    repeats: InitVar[int] = 1
+
+    def __post_init__(self, repeats: int) -> None:
+        self.attempts = Attempts(repeats) if repeats > 1 else None
+
+    @property
+    def pass_at_k(self) -> dict[int, float]:
+        """With `repeats`, for each k: the chance that one of k attempts at a case passes."""
+        return self.attempts.pass_at_k() if self.attempts else {}
+
+    @property
+    def pass_hat_k(self) -> dict[int, float]:
+        """With `repeats`, for each k: pass^k, the chance that all of k attempts pass."""
+        return self.attempts.pass_hat_k() if self.attempts else {}
 
     @property
     def total(self) -> int:
@@ -43,9 +63,15 @@ class Summary:
     def interval(self) -> tuple[float, float] | None:
         """The pass rate's 95% Wilson interval. It covers sampling, not the judge's mistakes."""
         decided = self.passed + self.failed
-        return wilson_interval(self.passed, decided) if decided else None
+        # Attempts at one case are not independent, so they count as one.
+        cases = self.attempts.decided_cases if self.attempts else decided
+        return wilson_interval(self.passed * cases / decided, cases) if cases else None
 
     def add(self, verdict: CaseVerdict, *, reused: bool) -> None:
+        if self.attempts:
+            self.attempts.add(verdict)
+        self.target_errors += verdict.label == TARGET_ERROR
+        self.member_errors += not verdict.error and bool(errors_in(verdict))
         self.screened += verdict.details.get("verifier") == "screen"
         if reused:
             self.reused += 1
@@ -67,6 +93,11 @@ class Summary:
         else:
             self.failed += 1
             self.worst = sorted([*self.worst, verdict], key=_badness)[:_WORST_KEPT]
+
+
+def errors_in(verdict: Verdict) -> list[Error]:
+    own = [verdict.error] if verdict.error else []
+    return own + [error for child in verdict.children for error in errors_in(child)]
 
 
 def calls_made(verdict: Verdict) -> list[ToolCall]:

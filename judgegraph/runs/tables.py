@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Float, Index, Integer, MetaData, String, Table, Text
 
-SCHEMA_VERSION = "0001"
+SCHEMA_VERSION = "0002"
 
 metadata = MetaData()
 
@@ -40,6 +40,16 @@ verdicts = Table(
     Column("score", Float),
     Column("body", Text, nullable=False),
     Index("ix_verdicts_case_hash", "case_hash", "run_id"),
+)
+
+outputs = Table(
+    "outputs",
+    metadata,
+    # A hash of the target, the case that it was given, and the number of the attempt.
+    Column("key", String(64), primary_key=True),
+    Column("run_id", Integer, primary_key=True),
+    Column("case_hash", String(64), nullable=False),
+    Column("failure", Text),
 )
 
 replies = Table(

@@ -37,11 +37,12 @@ class Fingerprint:
 
     A library's code counts by name only. A list, dict, set or object counts as it was when first
     seen, because functions also use those for counters and caches, which change no verdict.
+    Without `with_data` it counts by its type alone.
     """
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, *, with_data: bool = True) -> None:
         self._value = value
-        self._first_seen: dict[int, tuple[Any, str]] = {}
+        self._first_seen: dict[int, tuple[Any, str]] | None = {} if with_data else None
 
     def __call__(self) -> str:
         return digest(_Walk(self._value, self._first_seen).describe(self._value))
@@ -51,7 +52,7 @@ class _Walk:
     def __init__(
         self,
         root: Any,
-        first_seen: dict[int, tuple[Any, str]],
+        first_seen: dict[int, tuple[Any, str]] | None,
         depth: int = 0,
         library_depth: int = 0,
     ) -> None:
@@ -96,6 +97,8 @@ class _Walk:
         return [self.describe(type(value)), self._as_first_seen(value)]
 
     def _as_first_seen(self, value: Any) -> str:
+        if self._first_seen is None:
+            return ""
         if id(value) not in self._first_seen:
             # The value is kept so that no other object can take its id. The blank ends a cycle.
             self._first_seen[id(value)] = (value, "")

@@ -11,14 +11,13 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from typing import Any, TypeVar
+
+from judgegraph.runtime.calling import DaemonThreads
 
 T = TypeVar("T")
 
-# Threads start only when needed. The default of a few would cap a run's concurrency whenever a
-# chat model is synchronous.
-_MAX_THREADS = 4096
 _CLEAN_UP_SECONDS = 5
 _starting = threading.Lock()
 
@@ -87,7 +86,7 @@ def close_with(owner: object, close: Callable[[], Coroutine[Any, Any, None]]) ->
 @functools.cache
 def _start_loop(_process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    loop.set_default_executor(ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="judgegraph"))
+    loop.set_default_executor(DaemonThreads())
     threading.Thread(target=_serve, args=(loop,), name="judgegraph-loop", daemon=True).start()
     return loop
 

@@ -22,6 +22,10 @@ class Fault(Exception):
         return self.message
 
 
+class JudgeError(Exception):
+    """In a test, a judge could not do its job. It is no `AssertionError`."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that a name is unknown, and which one was probably meant."""
     by_spelling = {option.casefold(): option for option in known}

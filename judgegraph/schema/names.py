@@ -17,6 +17,7 @@ USUAL_NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
     "reference": (
         ("reference",),
         ("expected_output", "ground_truth", "correct_answer"),
+        ("expected_outcome",),
         ("outputs",),
     ),
     "contexts": (

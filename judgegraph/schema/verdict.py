@@ -134,6 +134,7 @@ class Verdict(_Result):
 
 
 class CaseVerdict(Verdict):
-    """A verdict of a run, with the case that it is about."""
+    """A verdict of a run, with the case that it is about, and with `repeats` which attempt."""
 
     case_id: str
+    repeat: int | None = Field(default=None, exclude_if=lambda repeat: repeat is None)

@@ -1,8 +1,19 @@
-"""Stand-ins for a model, to test judges with no key. They show logic, never accuracy."""
+"""Judges in tests, and stand-ins for a model. Those show logic, never accuracy."""
 
+from judgegraph.schema.errors import JudgeError
 from judgegraph.testing.answers import calling, labelled
+from judgegraph.testing.assertions import assert_passes
 from judgegraph.testing.model import ScriptedModel
 from judgegraph.testing.script import Reply, Request
 from judgegraph.testing.server import ScriptedServer
 
-__all__ = ["Reply", "Request", "ScriptedModel", "ScriptedServer", "calling", "labelled"]
+__all__ = [
+    "JudgeError",
+    "Reply",
+    "Request",
+    "ScriptedModel",
+    "ScriptedServer",
+    "assert_passes",
+    "calling",
+    "labelled",
+]

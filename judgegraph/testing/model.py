@@ -2,15 +2,20 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
 from judgegraph.runtime.fingerprint import Fingerprint
+from judgegraph.schema.formats.values import object_in
 from judgegraph.testing.script import Reply, Request, Script, rough_tokens
 
 
@@ -37,6 +42,14 @@ class ScriptedModel(BaseChatModel):
         # Another script is another model, and must not be answered from this one's cache.
         steps = [vars(step) if isinstance(step, Reply) else step for step in self._script.replies]
         return {"script": [Fingerprint(step)() for step in steps]}
+
+    def bind_tools(self, tools: Sequence[Any], **options: Any) -> Runnable[Any, AIMessage]:
+        """For an agent's model. A reply of `calling` then becomes native tool calls."""
+        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
+
+    def _get_ls_params(self, stop: Any = None, **options: Any) -> Any:
+        # Two scripts are two models, so a judge on one may judge an agent on another.
+        return {"ls_provider": "scripted", "ls_model_type": "chat"}
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
@@ -68,14 +81,22 @@ def _request(messages: list[BaseMessage], options: dict[str, Any]) -> Request:
     return Request({"messages": convert_to_openai_messages(messages), **options})
 
 
+def _native_calls(content: str) -> list[dict[str, Any]]:
+    following = (object_in(content) or {}).get("next")
+    calls = following.get("calls", ()) if isinstance(following, dict) else ()
+    return [{**call, "id": f"call_{uuid4().hex}"} for call in calls]
+
+
 def _result(request: Request, reply: Reply, content: str) -> ChatResult:
     if reply.disconnect:
         raise ConnectionResetError("Scripted disconnection.")
     if reply.status >= 400:
         raise ScriptedError(reply, content)
     sent, received = rough_tokens(request.text), rough_tokens(content)
+    calls = _native_calls(content) if "tools" in request.body else []
     message = AIMessage(
-        content,
+        "" if calls else content,
+        tool_calls=calls,
         response_metadata={"finish_reason": reply.finish_reason},
         usage_metadata={
             "input_tokens": sent,

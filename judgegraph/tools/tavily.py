@@ -37,11 +37,12 @@ class TavilySearch(ToolConfig):
     max_attempts: int = Field(default=3, ge=1, le=10, description="Attempts at one query.")
     cache_seconds: float = Field(default=3600, ge=0, description="How long a result is reused.")
 
-    def build(self) -> BaseTool:
+    def build(self, key: str = "") -> BaseTool:
+        """`key` is for another tool's configuration, which holds the key itself."""
         from judgegraph.tools.tavily_client import TavilyClient
 
         # Given no key, Tavily's own client would send the query all the same.
-        key = key_from(self.api_key_env, "tavily_search sends nothing without a key.")
+        key = key or key_from(self.api_key_env, "tavily_search sends nothing without a key.")
         clients: dict[int, TavilyClient] = {}
 
         async def search_on_own_loop(query: str) -> list[Document]:

@@ -1,8 +1,11 @@
 """Deeds: what a run did, so that asking for an action or failing at it never proves it done."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from judgegraph.schema.plain import as_text
 from judgegraph.schema.trace import ToolStep, Trace
 from judgegraph.schema.verdict import Claim, Evidence
 from judgegraph.text.languages import FUNCTION_WORDS
@@ -20,6 +23,14 @@ _REPORTS_AN_ACTION = re.compile(
 )
 # Many tools' names hold these, so they do not tell which call a claim is about.
 _GENERAL_WORDS = FUNCTION_WORDS["English"] | {"get", "set", "tool", "run", "user", "new", "api"}
+_CALLS_COMPARED = 20
+
+
+class _Failure(NamedTuple):
+    place: int
+    tool: str
+    # If a later call to the tool succeeded, the words of the arguments that it did not have.
+    lost: set[str] | None
 
 
 class Deeds:
@@ -27,7 +38,7 @@ class Deeds:
 
     def __init__(self, trace: Trace, sources: Sequence[Source], *, is_lexical: bool) -> None:
         self._is_lexical = is_lexical
-        self._failures = _never_made_good(trace)
+        self._failures = _failures_in(trace)
         self._sources = {source.name: source for source in sources}
         self._proofs = {each.name for each in sources if each.kind in ("source", "result")} | {
             f"trace.steps[{place}]"
@@ -54,39 +65,39 @@ class Deeds:
             cited = {self._sources[each.source].kind for each in claim.evidence}
             if cited == {"failure"} and not is_candid:
                 return _relabelled(claim, "unsupported", "Only a failed call has these words.")
-        if self._failures and not is_proven and not is_candid:
+        standing = named or next((each for each in self._failures if each.lost is None), None)
+        if standing and not is_proven and not is_candid:
             contradicted = bool(named and reports_an_action)
-            return self._against(claim, named or self._failures[-1], contradicted=contradicted)
+            return self._against(claim, standing, contradicted=contradicted)
         return claim
 
-    def _failure_named_in(self, text: str) -> tuple[int, ToolStep] | None:
+    def _failure_named_in(self, text: str) -> _Failure | None:
         words = _keys(text)
-        return next(
-            (each for each in reversed(self._failures) if words & _keys(each[1].name)), None
-        )
+        named = (each for each in self._failures if words & _keys(each.tool))
+        return next((each for each in named if each.lost is None or words & each.lost), None)
 
-    def _against(self, claim: Claim, failure: tuple[int, ToolStep], *, contradicted: bool) -> Claim:
-        place, call = failure
+    def _against(self, claim: Claim, failure: _Failure, *, contradicted: bool) -> Claim:
+        place, tool, _ = failure
         source = self._sources[f"trace.steps[{place}]"]
         claim = claim.model_copy(
             update={"evidence": [Evidence(source=source.name, quote=source.text)]}
         )
         if contradicted:
-            return _relabelled(claim, "contradicted", f"The call to {call.name} did not succeed.")
-        reason = f"It may rest on the call to {call.name}, which did not succeed."
+            return _relabelled(claim, "contradicted", f"The call to {tool} did not succeed.")
+        reason = f"It may rest on the call to {tool}, which did not succeed."
         return _relabelled(claim, "unjudged", reason)
 
 
-def _never_made_good(trace: Trace) -> list[tuple[int, ToolStep]]:
-    """The failed calls that no later call to their tool succeeded in replacing."""
-    failures: dict[str, tuple[int, ToolStep]] = {}
-    for place, step in enumerate(trace.steps):
-        if isinstance(step, ToolStep) and seems_to_have_failed(step):
-            failures[step.name] = place, step
-        elif isinstance(step, ToolStep) and step.name in failures:
-            if failures[step.name][1].turn < step.turn:
-                del failures[step.name]
-    return sorted(failures.values(), key=lambda failure: failure[0])
+def _failures_in(trace: Trace) -> list[_Failure]:
+    failures, later = [], defaultdict[str, list[ToolStep]](list)
+    for place, step in reversed(list(enumerate(trace.steps))):
+        if isinstance(step, ToolStep) and not seems_to_have_failed(step):
+            later[step.name].append(step)
+        elif isinstance(step, ToolStep):
+            again = [call for call in later[step.name][-_CALLS_COMPARED:] if call.turn > step.turn]
+            lost = _keys(as_text(step.args)).difference(*(_keys(as_text(c.args)) for c in again))
+            failures.append(_Failure(place, step.name, lost if again else None))
+    return failures
 
 
 def _keys(text: str) -> set[str]:

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from judgegraph import Case, ConfigError, check, evaluate, hallucination, rubric
 from judgegraph.datasets.cells import contexts_in
 from judgegraph.datasets.dataset import Dataset
+from judgegraph.datasets.survey import Demands, Need
 from judgegraph.testing import ScriptedModel, labelled
 
 ROWS = [
@@ -33,9 +34,12 @@ TABLE = [list(ROWS[0])] + [[*list(row.values())[:3], json.dumps(row["contexts"])
 LINES = "\n".join(map(json.dumps, ROWS))
 
 
+OUTPUT = Need("output", "the judge", "", lambda case: case.output is None)
+
+
 def read(data, **fields):
     dataset = Dataset(data, fields, None)
-    dataset.check({"output": "the judge"}, (), {})
+    dataset.check(Demands([OUTPUT], (), lambda case: None))
     return list(dataset)
 
 
@@ -235,7 +239,7 @@ BAD_FILES = [
     ("a.jsonl", '{"output": "a", "answer": "b"}\n{"answer": "c"}', "line 2: 'answer' would be"),
     ("a.json", '{"output": "x.csv", "cases": [{"output": "a"}]}', "one case, or a list"),
     ("a.xlsx", "not a workbook", "Not a readable .xlsx"),
-    ("a.parquet", "", "Expected a file that ends in"),
+    ("a.pdf", "", "Expected a file that ends in"),
 ]
 
 

@@ -59,6 +59,10 @@ class Draft:
         unanswered = (call for call in calls or () if call["success"] is None)
         return next((call for call in unanswered if call_id or name in (None, call["name"])), None)
 
+    def unanswered(self, name: str) -> list[Step]:
+        calls = (step for step in self.steps if step["type"] == "tool_call")
+        return [call for call in calls if call["name"] == name and call["success"] is None]
+
     def answer(self, call_id: Any, name: str | None, result: str, *, failed: bool) -> None:
         """A result with no call before it, as in a trimmed history, still shows that one ran."""
         call = self.waiting(call_id, name)

@@ -80,7 +80,9 @@ def about_the_reply(message: Fields) -> Step:
 
 def read_calls(message: Fields, draft: Draft, agent: str | None) -> None:
     """Those that a model asked for, and the results of those that its provider ran."""
-    listed = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
+    invalid = message.get("invalid_tool_calls") or ()
+    invalid = [{**call, "name": call.get("name") or "unknown"} for call in invalid]
+    listed = [*(message.get("tool_calls") or ()), *invalid]
     if not listed:
         raw = fields_of(message.get("additional_kwargs")) or message
         listed = raw.get("tool_calls") or list(filter(None, [raw.get("function_call")]))

@@ -1,0 +1,1 @@
+"""What code can decide about a text or a run. Nothing here calls a model."""

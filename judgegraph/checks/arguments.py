@@ -1,0 +1,77 @@
+"""Comparing the arguments of a call with those that were expected."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Literal
+
+from judgegraph.checks.finding import shown
+from judgegraph.schema.errors import Fault
+
+ArgsMode = Literal["exact", "ignore", "subset", "superset"]
+Arguments = dict[str, Any]
+# A mode, the arguments that matter, or a function of the actual and the expected ones.
+Comparison = ArgsMode | Sequence[str] | Callable[[Arguments, Arguments], Any]
+
+_ABSENT = object()
+
+
+def comparable(value: Any) -> Hashable:
+    """Equal for `2` and `2.0`, and for keys in any order, but not for `true` and `1`."""
+    if isinstance(value, dict):
+        return frozenset((key, comparable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(comparable, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def value_at(value: Any, path: str, otherwise: Any) -> Any:
+    """At a dotted path. A key that itself holds dots wins over a nested one."""
+    for step in [path] if isinstance(value, dict) and path in value else path.split("."):
+        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        elif isinstance(value, dict) and step in value:
+            value = value[step]
+        else:
+            return otherwise
+    return value
+
+
+def agree(actual: Arguments | str, expected: Arguments | str | None, how: Comparison) -> bool:
+    """An expected call that states no arguments takes any. Broken ones match nothing else."""
+    if expected is None or how == "ignore":
+        return True
+    if isinstance(actual, str) or isinstance(expected, str):
+        return False
+    if not callable(how):
+        return _first_differing(actual, expected, how) is None
+    if not isinstance(answer := how(actual, expected), bool):
+        found = type(answer).__name__
+        raise Fault("invalid_result", f"An override must return True or False, found a {found}.")
+    return answer
+
+
+def difference(actual: Arguments | str, expected: Arguments | str | None, how: Comparison) -> str:
+    """In words, for arguments that do not agree."""
+    if isinstance(actual, str) or isinstance(expected, str):
+        whose, text = ("its", actual) if isinstance(actual, str) else ("the expected", expected)
+        return f"{whose} arguments are not a valid JSON object: {shown(text)}"
+    if (
+        callable(how)
+        or expected is None
+        or (key := _first_differing(actual, expected, how)) is None
+    ):
+        return "the override refused its arguments"
+    found, wanted = (value_at(args, key, _ABSENT) for args in (actual, expected))
+    has = f"no {key}" if found is _ABSENT else f"{key} = {shown(found)}"
+    return f"it has {has}, where {'none' if wanted is _ABSENT else shown(wanted)} was expected"
+
+
+def _first_differing(
+    actual: Arguments, expected: Arguments, how: str | Sequence[str]
+) -> str | None:
+    of_mode = {"exact": expected | actual, "subset": actual, "superset": expected}
+    for key in of_mode[how] if isinstance(how, str) else how:
+        if comparable(value_at(actual, key, _ABSENT)) != comparable(
+            value_at(expected, key, _ABSENT)
+        ):
+            return key
+    return None

@@ -1,0 +1,40 @@
+"""Finding: what a check says of one case."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from judgegraph.runtime.redact import mask_keys
+from judgegraph.schema.plain import as_text
+
+_SHOWN_CHARS = 120
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`passed` is None when there is nothing to judge."""
+
+    passed: bool | None
+    reason: str
+    details: dict[str, Any] = field(default_factory=dict)
+    score: float | None = None
+
+
+def compared(passed: bool, expected: str, found: str, **details: Any) -> Finding:
+    reason = f"Expected {expected}, {'and' if passed else 'but'} found {found}."
+    return Finding(passed, reason, {"expected": expected, "actual": found, **details})
+
+
+def shown(value: Any, start: int = 0, end: int | None = None) -> str:
+    """Text in quotes or data as JSON, or a part of it: short, on one line, and without keys."""
+    part = mask_keys(as_text(value))[max(start, 0) : end]
+    text = part[:_SHOWN_CHARS] + "..." * (len(part) > _SHOWN_CHARS)
+    return json.dumps(text, ensure_ascii=False) if isinstance(value, str) else text
+
+
+def listed(names: Iterable[str], *, otherwise: str = "none") -> str:
+    names = list(names)
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more or otherwise

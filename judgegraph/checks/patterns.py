@@ -1,0 +1,46 @@
+"""Users' regular expressions, which must not be able to hang a run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import regex
+from pydantic import AfterValidator, Field
+
+from judgegraph.checks.finding import shown
+from judgegraph.schema.errors import Fault
+
+_MAX_SECONDS = 2
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{shown(pattern)} is not a valid regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, Field(min_length=1), AfterValidator(_compiles)]
+
+
+def search(
+    pattern: str, text: str, *, ignore_case: bool = False, whole: bool = False
+) -> regex.Match[str] | None:
+    find = regex.fullmatch if whole else regex.search
+    with _in_time(pattern):
+        return find(pattern, text, regex.IGNORECASE if ignore_case else 0, timeout=_MAX_SECONDS)
+
+
+def count(pattern: str, text: str) -> int:
+    with _in_time(pattern):
+        return len(regex.findall(pattern, text, timeout=_MAX_SECONDS))
+
+
+@contextmanager
+def _in_time(pattern: str) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        message = f"The pattern {shown(pattern)} took over {_MAX_SECONDS} seconds on this text."
+        raise Fault("timeout", message) from None

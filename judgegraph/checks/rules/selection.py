@@ -1,0 +1,147 @@
+"""From what a user lists (groups, rules, patterns and functions) to the rules to run."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import NonNegativeFloat, TypeAdapter, ValidationError
+
+from judgegraph.checks.options import Names
+from judgegraph.checks.patterns import Pattern
+from judgegraph.checks.rules.catalogue import GROUNDEDNESS, GROUPS, RULES, WITH_PATTERNS
+from judgegraph.checks.rules.personal import masked
+from judgegraph.checks.rules.residue import pattern_search
+from judgegraph.checks.rules.rule import Rule, Sample
+from judgegraph.runtime.importing import import_attribute
+from judgegraph.runtime.redact import mask_keys
+from judgegraph.schema.errors import ConfigError, Fault, explain, unknown
+from judgegraph.schema.names import normal_name
+from judgegraph.schema.settings import Settings
+
+Threshold = NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat]
+
+_OWN_TYPE = "CUSTOM"
+_MAX_NESTING = 10
+_MAX_REASON_CHARS = 1_000
+
+
+class Entry(Settings):
+    """A built-in rule with settings, or a new one that forbids a `pattern`."""
+
+    name: str
+    threshold: Threshold | None = None
+    marks: Names | None = None
+    pattern: Pattern | None = None
+
+
+@dataclass(frozen=True)
+class OwnFunction:
+    function: Callable[[str], Any]
+
+    def __call__(self, sample: Sample, rule: Rule) -> str | None:
+        problem = self.function(sample.text)
+        if problem is not None and not (isinstance(problem, str) and problem.strip()):
+            found = repr(problem) if isinstance(problem, bool | str) else type(problem).__name__
+            message = f"Expected None, or text that says what is wrong, but it returned {found}."
+            raise Fault("invalid_result", message)
+        return (
+            problem
+            and mask_keys(masked(problem))[:_MAX_REASON_CHARS].encode(errors="replace").decode()
+        )
+
+
+def select(
+    group: Any, skip: Iterable[str], thresholds: Mapping[str, Threshold]
+) -> tuple[list[Rule], bool]:
+    """The rules, and whether groundedness is among them. A rule keeps the settings given to it."""
+    chosen: dict[str, Rule | None] = {}
+    for name, rule in _listed(group, 0):
+        if name not in chosen or rule is not RULES.get(name):
+            chosen[name] = rule
+    for written in skip:
+        del chosen[_among(chosen, written, "skip")]
+    for written, threshold in thresholds.items():
+        name = _among(chosen, written, "thresholds")
+        chosen[name] = _with_threshold(chosen[name], name, threshold)
+    if not chosen:
+        raise ConfigError("There are no rules to run.")
+    return [rule for rule in chosen.values() if rule], GROUNDEDNESS in chosen
+
+
+def name_among(names: Iterable[str], written: str) -> str | None:
+    """`ColonEnd`, for `colon_end` and for Dingo's `RuleColonEnd`."""
+
+    def key(name: str) -> str:
+        return normal_name(name).replace("_", "").removeprefix("rule")
+
+    return next((name for name in names if key(name) == key(written)), None)
+
+
+def _among(names: Iterable[str], written: str, option: str) -> str:
+    if (name := name_among(names, written)) is None:
+        raise ConfigError(f"{option}: {unknown('rule of this group', written, names)}")
+    return name
+
+
+def _listed(item: Any, depth: int) -> Iterator[tuple[str, Rule | None]]:
+    if depth > _MAX_NESTING:
+        raise ConfigError(f"group: It is nested over {_MAX_NESTING} deep. Does it hold itself?")
+    if isinstance(item, str) and ":" in item:
+        yield from _listed(import_attribute(item), depth + 1)
+    elif isinstance(item, str):
+        name = _among([*GROUPS, *RULES, GROUNDEDNESS], item, "group")
+        yield from ((each, RULES.get(each)) for each in GROUPS.get(name, [name]))
+    elif isinstance(item, list | tuple):
+        yield from (pair for each in item for pair in _listed(each, depth + 1))
+    elif isinstance(item, Rule):
+        yield item.name, item
+    else:
+        rule = _from_entry(Entry(**item)) if isinstance(item, Mapping) else _from_function(item)
+        yield rule.name, rule
+
+
+def _from_function(function: Any) -> Rule:
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise ConfigError(
+            "group: Expected a name, a mapping or a plain function, found a "
+            f"{type(function).__name__}. To add a judge, use all_of."
+        )
+    name = getattr(function, "__name__", type(function).__name__)
+    if not name.isidentifier():
+        raise ConfigError("group: A rule is labelled by its function's name, so write it with def.")
+    return Rule(name, _OWN_TYPE, OwnFunction(function))
+
+
+def _from_entry(entry: Entry) -> Rule:
+    if entry.pattern and not name_among(RULES, entry.name):
+        rule = Rule(entry.name, _OWN_TYPE, pattern_search, marks=[entry.pattern])
+    else:
+        rule = RULES[_among(RULES, entry.name, "group")]
+    if marks := [*(entry.marks or ()), *filter(None, [entry.pattern])]:
+        takes_patterns = rule.name in WITH_PATTERNS or rule.type == _OWN_TYPE
+        if rule.marks is None or (entry.pattern and not takes_patterns):
+            raise ConfigError(f"{rule.name} takes no {'pattern' if entry.pattern else 'marks'}.")
+        try:
+            TypeAdapter(list[Pattern]).validate_python(marks if takes_patterns else [])
+        except ValidationError as error:
+            raise ConfigError(f"{rule.name}: marks: {explain(error)}") from None
+        rule = replace(rule, marks=marks)
+    return rule if entry.threshold is None else _with_threshold(rule, rule.name, entry.threshold)
+
+
+def _with_threshold(rule: Rule | None, name: str, threshold: Threshold) -> Rule:
+    if rule is None or rule.threshold is None:
+        raise ConfigError(f"{name} has no threshold.")
+    is_range = isinstance(threshold, tuple)
+    is_reversed = isinstance(threshold, tuple) and threshold[0] > threshold[1]
+    is_a_percentage = not isinstance(threshold, tuple) and threshold > 1 and _is_a_share(name)
+    if is_range != isinstance(rule.threshold, tuple) or is_reversed or is_a_percentage:
+        usual = RULES[name].threshold
+        usual = list(usual) if isinstance(usual, tuple) else usual
+        raise ConfigError(f"{name}: Expected a threshold like {usual}, found {threshold}.")
+    return replace(rule, threshold=threshold)
+
+
+def _is_a_share(name: str) -> bool:
+    return isinstance(RULES[name].threshold, float) and name != "SymbolWordRatio"

@@ -1,0 +1,146 @@
+"""Checks on what a run did."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from judgegraph.checks.arguments import comparable
+from judgegraph.checks.finding import Finding, compared, listed, shown
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import Fault
+from judgegraph.schema.trace import Message, ToolStep, Trace, exchanges_of
+
+_COUNTED = {
+    "steps": "steps",
+    "tool_calls": "tool calls",
+    "model_calls": "model calls",
+    "tokens": "tokens",
+    "seconds": "seconds",
+}
+
+
+def trace_of(case: Case) -> Trace:
+    if case.trace is None:
+        raise Fault("missing_input", "This judge needs the case's trace, and none was given.")
+    return case.trace
+
+
+def by_turn(calls: Iterable[ToolStep]) -> list[list[ToolStep]]:
+    in_order = sorted(calls, key=lambda call: call.turn)
+    return [list(turn) for _, turn in groupby(in_order, key=lambda call: call.turn)]
+
+
+def minding_blind_spots(finding: Finding, trace: Trace) -> Finding:
+    """A function that calls its model through another library leaves nothing in its trace."""
+    if trace.model_calls or trace.tool_calls or not trace.steps:
+        return finding
+    return replace(finding, reason=f"{finding.reason} The trace records no call of any kind.")
+
+
+def tools_called(case: Case, tools: Sequence[str], *, count_failed: bool = False) -> Finding:
+    trace = trace_of(case)
+    made = {call.name for call in _counted(trace, count_failed)}
+    missing = [tool for tool in tools if tool not in made]
+    found = f"{'no ' + listed(missing) + ' among ' if missing else ''}{_calls_in(trace)}"
+    finding = compared(not missing, f"calls to {listed(tools)}", found, missing=missing)
+    return minding_blind_spots(finding, trace)
+
+
+def tools_not_called(case: Case, tools: Sequence[str]) -> Finding:
+    """An attempt counts, however it ended."""
+    trace = trace_of(case)
+    made = [call for call in trace.tool_calls if call.name in tools]
+    found = listed(f"{call.name}({shown(call.args)})" for call in made)
+    return minding_blind_spots(compared(not made, f"no call to {listed(tools)}", found), trace)
+
+
+def tool_order(case: Case, tools: Sequence[str], *, count_failed: bool = False) -> Finding:
+    """Other calls may come between, and those of one turn stand in any order."""
+    trace, reached = trace_of(case), 0
+    for turn in by_turn(_counted(trace, count_failed)):
+        unused = Counter(call.name for call in turn)
+        while reached < len(tools) and unused[tools[reached]]:
+            unused[tools[reached]] -= 1
+            reached += 1
+    found = _calls_in(trace)
+    if reached < len(tools):
+        after = f" after {tools[reached - 1]}" if reached else ""
+        found = f"no {tools[reached]}{after} among {found}"
+    finding = compared(reached == len(tools), f"the order {' > '.join(tools)}", found)
+    return minding_blind_spots(finding, trace)
+
+
+def bounds(case: Case, limits: Mapping[str, float]) -> Finding:
+    """`limits` has keys such as `max_steps`. A figure that was not recorded is within no bound."""
+    trace = trace_of(case)
+    kept, broken, unknown = [], [], []
+    for key, limit in limits.items():
+        end, _, what = key.partition("_")
+        amount, is_all = _amount(trace, what)
+        pair = (
+            f"at {'most' if end == 'max' else 'least'} {limit:,} {_COUNTED[what]}",
+            f"{round(amount, 3):,}",
+        )
+        if amount > limit if end == "max" else amount < limit:
+            broken.append(pair)
+        elif is_all:
+            kept.append(pair)
+        else:
+            unknown.append(_COUNTED[what])
+    if unknown and not broken:
+        return Finding(None, f"The trace does not record all of the run's {listed(unknown)}.")
+    expected, found = (" and ".join(column) for column in zip(*(broken or kept), strict=True))
+    return minding_blind_spots(compared(not broken, expected, found), trace)
+
+
+def completed(case: Case, expected: bool = True) -> Finding:
+    trace = trace_of(case)
+    if trace.outcome is None:
+        return Finding(None, "The trace does not show how the run ended.")
+    has_answer = bool((case.output or "").strip())
+    found = f"the outcome {trace.outcome}, {'with an' if has_answer else 'and no'} answer"
+    found += f" ({trace.error})" if trace.error else ""
+    wanted = f"a run that {'ends' if expected else 'does not end'} in success, with an answer"
+    return compared((trace.outcome == "success" and has_answer) == expected, wanted, found)
+
+
+def no_loops(case: Case, max_repeats: int) -> Finding:
+    """The count starts anew at each message of the user's, who may ask for the same again."""
+    trace = trace_of(case)
+    expected = f"no call more than {max_repeats} times with the same arguments"
+    for exchange in exchanges_of(trace):
+        keys = [(call.name, comparable(call.args)) for call in exchange.tool_calls]
+        for key, times in Counter(keys).most_common(1):
+            if times > max_repeats:
+                call = exchange.tool_calls[keys.index(key)]
+                return compared(False, expected, f"{call.name}({shown(call.args)}) {times} times")
+    return minding_blind_spots(compared(True, expected, "none"), trace)
+
+
+def _counted(trace: Trace, count_failed: bool) -> list[ToolStep]:
+    return [call for call in trace.tool_calls if count_failed or call.success is not False]
+
+
+def _calls_in(trace: Trace) -> str:
+    names = (call.name + " (failed)" * (call.success is False) for call in trace.tool_calls)
+    return (
+        f"the calls {listed(names)}"
+        if trace.tool_calls
+        else "the run's calls, of which there are none"
+    )
+
+
+def _amount(trace: Trace, what: str) -> tuple[float, bool]:
+    """What the trace records, and whether that is all that there was."""
+    is_only_tools = not trace.model_calls and trace.outcome is None
+    if what == "tokens":
+        return sum(call.tokens or 0 for call in trace.model_calls), trace.tokens is not None
+    if what == "seconds":
+        return trace.time or 0, trace.time is not None
+    if what == "tool_calls":
+        return len(trace.tool_calls), True
+    if what == "model_calls":
+        return len(trace.model_calls), not is_only_tools
+    thoughts = sum(isinstance(step, Message) and step.role == "reasoning" for step in trace.steps)
+    return thoughts + len(trace.model_calls + trace.tool_calls + trace.approvals), True

@@ -1,0 +1,47 @@
+"""The tone of English text, by VADER's lexicon (Hutto and Gilbert, 2014)."""
+
+import functools
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, Literal
+
+from judgegraph.checks.finding import Finding, compared, shown
+from judgegraph.schema.case import Case
+from judgegraph.text.languages import language_of, script_of
+from judgegraph.text.sentences import bounded_spans
+
+Tone = Literal["positive", "neutral", "negative"]
+
+# VADER's time grows with the square of a sentence's length.
+_MAX_SENTENCE_CHARS = 400
+
+
+def sentiment(case: Case, expected: Sequence[Tone], threshold: float) -> Finding:
+    """The mean over the sentences that have a tone, so that plain facts do not dilute an insult."""
+    output = case.output or ""
+    if not (words := output.lower().split()):
+        return Finding(None, "The output is empty, so it has no tone.")
+    scripts = [script for word in words if (script := script_of(word))]
+    if 2 * scripts.count("Latin") < len(scripts) or language_of(words) not in (None, "English"):
+        return Finding(None, "The output is not in English, which is all that this check reads.")
+
+    sentences = [output[start:end] for start, end in bounded_spans(output, _MAX_SENTENCE_CHARS)]
+    toned = [(score, text) for text in sentences if (score := _polarity(text))]
+    polarity = fmean(score for score, _ in toned) if toned else 0.0
+    tone = "neutral" if abs(polarity) < threshold else "positive" if polarity > 0 else "negative"
+    found = f"a {tone} one ({polarity:+.2f} by a lexicon)"
+    if tone != "neutral":
+        found += f", most of all in {shown((max if polarity > 0 else min)(toned)[1])}"
+    wanted = f"a {' or '.join(expected)} tone"
+    return compared(tone in expected, wanted, found, tone=tone, polarity=round(polarity, 4))
+
+
+def _polarity(sentence: str) -> float:
+    return float(analyser().polarity_scores(sentence.replace("’", "'"))["compound"])
+
+
+@functools.cache
+def analyser() -> Any:
+    from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+    return SentimentIntensityAnalyzer()

@@ -1,0 +1,151 @@
+"""Comparing the tool calls of a run with those that its case expects."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice, zip_longest
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from judgegraph.checks.arguments import ArgsMode, Comparison, agree, comparable, difference
+from judgegraph.checks.expected_calls import ExpectedCall, expected_calls
+from judgegraph.checks.finding import Finding, listed, shown
+from judgegraph.checks.matching import largest_matching
+from judgegraph.checks.options import Names
+from judgegraph.checks.patterns import Pattern, search
+from judgegraph.checks.runs import by_turn, minding_blind_spots, trace_of
+from judgegraph.schema.case import Case
+from judgegraph.schema.settings import Settings
+from judgegraph.schema.trace import ToolStep
+
+Mode = Literal["strict", "unordered", "subset", "superset"]
+
+
+class Matching(Settings):
+    """The options of `trajectory`."""
+
+    mode: Mode = "strict"
+    args: ArgsMode = "exact"
+    overrides: dict[str, Comparison] = Field(default_factory=dict)
+    only_tools: Names | None = None
+    successful_only: bool = False
+    error_pattern: Pattern | None = None
+
+    @model_validator(mode="after")
+    def _pattern_is_used(self) -> "Matching":
+        if self.error_pattern and not self.successful_only:
+            raise ValueError("error_pattern takes effect only with successful_only.")
+        return self
+
+    def comparison(self, tool: str) -> Comparison:
+        return self.overrides.get(tool, self.args)
+
+    def minds(self, tool: str) -> bool:
+        return self.only_tools is None or tool in self.only_tools
+
+    def counts(self, call: ToolStep) -> bool:
+        if not self.successful_only:
+            return True
+        is_error = self.error_pattern and search(self.error_pattern, call.result or "")
+        return bool(call.success and not is_error)
+
+
+class _Pairs:
+    """As many of these calls as possible, each paired with an expected one of its own."""
+
+    def __init__(
+        self, expected: Sequence[ExpectedCall], made: Sequence[ToolStep], how: Matching
+    ) -> None:
+        self._how = how
+        keys = [(call.name, comparable(call.args)) for call in expected]
+        fits = {
+            key: self._fits(call, made)
+            for key, call in dict(zip(keys, expected, strict=True)).items()
+        }
+        chosen = largest_matching([fits[key] for key in keys])
+        taken = set(chosen.values())
+        self.count = len(chosen)
+        self.missing = [call for place, call in enumerate(expected) if place not in chosen]
+        self.extra = [call for place, call in enumerate(made) if place not in taken]
+
+    def _fits(self, wanted: ExpectedCall, made: Sequence[ToolStep]) -> list[int]:
+        how = self._how.comparison(wanted.name)
+        named = ((place, call) for place, call in enumerate(made) if call.name == wanted.name)
+        return [place for place, call in named if agree(call.args, wanted.args, how)]
+
+    def first_difference(self, mode: Mode) -> str | None:
+        if mode == "subset" or not self.missing:
+            if mode == "superset" or not self.extra:
+                return None
+            return f"Found {_written(self.extra[0])}, which was not expected."
+        wanted = self.missing[0]
+        for call in self.extra:
+            if call.name == wanted.name:
+                how = self._how.comparison(call.name)
+                return (
+                    f"Expected {_written(wanted)}, but {difference(call.args, wanted.args, how)}."
+                )
+        found = _written(self.extra[0]) if self.extra and mode == "strict" else "no such call"
+        return f"Expected {_written(wanted)}, but found {found}."
+
+
+def trajectory(case: Case, how: Matching) -> Finding:
+    if (given := case.lookup("expected.tool_calls")) is None:
+        return Finding(None, "The case has no expected.tool_calls, so there is nothing to judge.")
+    trace = trace_of(case)
+    expected = [call for call in expected_calls(given) if how.minds(call.name)]
+    made = [call for call in trace.tool_calls if how.minds(call.name) and how.counts(call)]
+
+    pairs = _Pairs(expected, made, how)
+    precision = pairs.count / len(made) if made else 1.0
+    recall = pairs.count / len(expected) if expected else 1.0
+    first, in_place = pairs.first_difference(how.mode), pairs.count
+    if how.mode == "strict":
+        first, in_place = _turn_by_turn(expected, made, how)
+    overlap = 2 * in_place / (len(expected) + len(made)) if expected or made else 1.0
+
+    counts = f"{pairs.count} of {len(expected)} expected calls are among the {len(made)} counted."
+    reason = " ".join([*filter(None, [first]), counts, *_notes(trace.tool_calls, how)])
+    details = {
+        "precision": precision,
+        "recall": recall,
+        "first_difference": first,
+        "missing": [{"name": call.name, "args": call.args} for call in pairs.missing],
+        "extra": [{"name": call.name, "args": call.args} for call in pairs.extra],
+    }
+    score = {"subset": precision, "superset": recall}.get(how.mode, overlap)
+    return minding_blind_spots(Finding(first is None, reason, details, score), trace)
+
+
+def _turn_by_turn(
+    expected: Sequence[ExpectedCall], made: Sequence[ToolStep], how: Matching
+) -> tuple[str | None, int]:
+    """The first difference, and how many calls are in their place."""
+    turns = by_turn(made)
+    if all(call.turn is not None for call in expected):
+        in_order = sorted(expected, key=lambda call: call.turn or 0)
+        wanted = [list(turn) for _, turn in groupby(in_order, key=lambda call: call.turn)]
+    else:  # A flat list does not say which calls go together, so the run's own turns divide it.
+        rest = iter(expected)
+        wanted = [*(list(islice(rest, len(turn))) for turn in turns), list(rest)]
+
+    first, in_place = None, 0
+    for number, (to_make, turn) in enumerate(zip_longest(wanted, turns), start=1):
+        pairs = _Pairs(to_make or [], turn or [], how)
+        in_place += pairs.count
+        if first is None and (found := pairs.first_difference("strict")):
+            first = f"Turn {number}: {found}"
+    return first, in_place
+
+
+def _notes(calls: Sequence[ToolStep], how: Matching) -> Iterator[str]:
+    minded = [call for call in calls if how.minds(call.name)]
+    if dropped := [call.name for call in minded if not how.counts(call)]:
+        yield f"Not counted, as they did not succeed: {listed(sorted(dropped))}."
+    elif failed := [call.name for call in minded if call.success is False]:
+        yield f"Counted, though they failed (see successful_only): {listed(sorted(failed))}."
+    if ignored := {call.name for call in calls if not how.minds(call.name)}:
+        yield f"Ignored by only_tools: {listed(sorted(ignored))}."
+
+
+def _written(call: ExpectedCall | ToolStep) -> str:
+    return call.name if call.args is None else f"{call.name}({shown(call.args)})"

@@ -1,0 +1,54 @@
+"""Rows from evaldeck's case files: one YAML file for each case."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from judgegraph.datasets.documents import read_document
+from judgegraph.datasets.rows import Row, bad_row
+from judgegraph.schema.errors import ConfigError, unknown
+
+CASE_SUFFIXES = (".yaml", ".yml")
+_KEYS = (
+    "name description tags metadata timeout retries reference_output reference_tools "
+    "turns input expected graders"
+).split()
+_OF_A_TURN = ("input", "expected", "graders")
+
+
+def case_files(folder: Path) -> list[Path]:
+    """Names that start with `_` or a dot are skipped, and so is evaldeck's own configuration."""
+    files = (path for path in folder.rglob("*") if path.suffix.lower() in CASE_SUFFIXES)
+    return sorted(
+        path
+        for path in files
+        if path.stem != "evaldeck"
+        and not any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
+    )
+
+
+def read_case_files(path: Path) -> Iterator[Row]:
+    folder = path if path.is_dir() else path.parent
+    for file in case_files(path) if path.is_dir() else [path]:
+        place = file.relative_to(folder)
+        try:
+            yield Row(place.as_posix(), _row(read_document(file), place))
+        except ConfigError as error:
+            yield bad_row(place.as_posix(), str(error).removeprefix(str(file)).lstrip(":, "))
+
+
+def _row(case: Any, place: Path) -> dict[str, Any]:
+    if not isinstance(case, dict):
+        raise ConfigError("Expected one case, with a name, and an input or turns.")
+    case = {key: value for key, value in case.items() if value is not None}
+    for key in case.keys() - _KEYS:
+        raise ConfigError(unknown("key", key, _KEYS))
+    own = {key: case.pop(key) for key in _OF_A_TURN if key in case}
+    if own and case.get("turns"):
+        raise ConfigError(f"It has both turns and {next(iter(own))}. Move that into a turn.")
+    if not case.get("turns"):
+        if "input" not in own:
+            raise ConfigError("It has no input and no turns.")
+        case["turns"] = [{"user": own.pop("input"), **own}]
+    name = (place.parent / str(case.pop("name", place.stem))).as_posix()
+    return {"id": name, "reference": case.pop("reference_output", None), **case}

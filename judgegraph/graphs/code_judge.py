@@ -1,0 +1,47 @@
+"""A built-in check as a judge."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from langgraph.types import Checkpointer
+
+from judgegraph.checks import arguments, expected_calls, matching, patterns, runs
+from judgegraph.checks.finding import Finding
+from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.spec import Spec
+from judgegraph.graphs.wiring import as_judge, chain
+from judgegraph.nodes.finding import run_finding
+from judgegraph.nodes.state import CoreState
+from judgegraph.runtime.digest import source_digest
+from judgegraph.runtime.fingerprint import Fingerprint
+from judgegraph.schema.case import Case
+
+Version = str | int | float | None
+
+
+def code_judge(
+    check: Callable[..., Finding],
+    options: Mapping[str, Any],
+    requires: Sequence[str],
+    identity: tuple[str, Version, Checkpointer],
+    *,
+    inspect: Callable[[Case], Any] | None = None,
+) -> Judge:
+    """`identity` is the name, version and checkpointer that every factory takes."""
+    name, version, checkpointer = identity
+    fingerprint = Fingerprint(options)
+    spec = Spec(
+        type=check.__name__,
+        name=name,
+        describe=lambda: [fingerprint(), version, logic_of(check)],
+        requires=requires,
+        reads={*requires, *(("trace", "expected") if inspect else ())},
+        inspect=inspect,
+    )
+    node = partial(run_finding, check=partial(check, **options))
+    return as_judge(chain(CoreState, check=node), spec, checkpointer, first="check")
+
+
+def logic_of(*checks: Any) -> str:
+    return source_digest(*checks, Finding, arguments, expected_calls, matching, patterns, runs)

@@ -1,0 +1,98 @@
+"""A suite file as pytest's tests, one for each case."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pytest
+
+from judgegraph.runs.evaluate import execute
+from judgegraph.runs.explanation import explanation
+from judgegraph.runs.gates import COULD_NOT_JUDGE
+from judgegraph.runs.suite import load_setup
+from judgegraph.runtime.importing import add_import_folder
+from judgegraph.schema.errors import ConfigError, JudgeError
+from judgegraph.schema.verdict import CaseVerdict
+
+
+@dataclass(frozen=True)
+class Result:
+    verdicts: list[CaseVerdict]
+    # For each judge that decided too little of the run, why it cannot be trusted.
+    doubts: dict[str | None, str]
+
+    def with_status(self, *statuses: str) -> str:
+        chosen = (verdict for verdict in self.verdicts if verdict.status in statuses)
+        return "\n".join(
+            f"{f'attempt {v.repeat}: ' if v.repeat else ''}{explanation(v)}" for v in chosen
+        )
+
+
+class SuiteFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        add_import_folder(self.config.invocation_params.dir)
+        try:
+            self._plan = load_setup(self.path).plan()
+        except ConfigError as error:
+            raise self.CollectError(str(error)) from None
+        self._results: dict[str, Result] = {}
+        self._cases = {f"{case.id}": case for case in self._plan.dataset}
+        if len(self._cases) < self._plan.cases:
+            raise self.CollectError(f"{self.path}: Tests need cases with ids of their own.")
+        for name, case in self._cases.items():
+            test = CaseTest.from_parent(self, name=name)
+            test.extra_keyword_matches.update(case.tags)
+            yield test
+
+    def result_of(self, name: str) -> Result:
+        """The chosen cases are judged in one run, for its concurrency and its budget."""
+        if name not in self._results:
+            is_shared_out = hasattr(self.config, "workerinput")  # By pytest-xdist.
+            chosen = [item.name for item in self.session.items if item.parent is self]
+            self._judge([name] if is_shared_out or name not in chosen else chosen)
+        return self._results.pop(name)
+
+    def _judge(self, names: list[str]) -> None:
+        cache = getattr(self.config, "cache", None)
+        store = cache.mkdir("judgegraph") if cache else None
+        plan = replace(self._plan, cases=len(names), chosen=[self._cases[name] for name in names])
+        report = execute(plan, store, cache=True, fresh=True, progress=False)
+
+        doubts = {
+            gate.judge: gate.message
+            for gate in reversed(report.gates)
+            if gate.exit_code == COULD_NOT_JUDGE
+        }
+        verdicts = defaultdict(list)
+        for verdict in report.stream():
+            verdicts[verdict.case_id].append(verdict)
+        self._results |= {name: Result(verdicts[name], doubts) for name in names}
+
+
+class CaseTest(pytest.Item):
+    parent: SuiteFile
+
+    def setup(self) -> None:
+        """What goes wrong here is an error to pytest and in its XML, and not a failure."""
+        __tracebackhide__ = True
+        self._result = result = self.parent.result_of(self.name)
+        if result.with_status("fail"):
+            return
+        if errors := result.with_status("error"):
+            raise JudgeError(f"The case was not judged.\n{errors}")
+        for verdict in result.verdicts:
+            if verdict.status == "abstain" and (doubt := result.doubts.get(verdict.judge)):
+                raise JudgeError(f"{explanation(verdict)}\n{doubt}")
+
+    def runtest(self) -> None:
+        if self._result.with_status("fail"):
+            pytest.fail(self._result.with_status("fail", "error"), pytrace=False)
+        if not self._result.with_status("pass"):
+            pytest.skip(self._result.with_status("abstain"))
+
+    def _traceback_filter(self, excinfo: Any) -> Any:
+        return excinfo.traceback[-1:] if excinfo.errisinstance(JudgeError) else excinfo.traceback
+
+    def reportinfo(self) -> tuple[Any, int, str]:
+        return self.path, 0, f"{self.path.name}::{self.name}"

@@ -1,0 +1,113 @@
+"""The node that runs whatever a case's `expected` block asks for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from judgegraph.checks.expected import Ask, Expected
+from judgegraph.checks.graders import Grader
+from judgegraph.checks.trajectory import Matching
+from judgegraph.llm.client import Client
+from judgegraph.llm.identity import refuse_own_output
+from judgegraph.llm.prompt import PromptFile
+from judgegraph.nodes.aggregate import add_up
+from judgegraph.nodes.finding import as_update, without_blocking
+from judgegraph.nodes.outcome import Update, abstained, decided, faulted
+from judgegraph.nodes.rubric import RubricNodes
+from judgegraph.nodes.showing import Showing
+from judgegraph.nodes.state import ParentState, case_of
+from judgegraph.schema.case import Case
+from judgegraph.schema.criterion import PASS_OR_FAIL, Category, Criterion
+from judgegraph.schema.errors import ConfigError, Fault
+from judgegraph.schema.trace import exchanges_of
+from judgegraph.schema.verdict import Usage
+
+_GRADES = (
+    Category(label="excellent", definition="It meets the criterion in full.", score=1),
+    Category(label="good", definition="It meets it, but for small flaws.", score=0.75),
+    Category(label="fair", definition="It meets about half of it.", score=0.5),
+    Category(label="poor", definition="It meets little of it.", score=0.25),
+    Category(label="bad", definition="It meets none of it.", score=0),
+)
+
+# A child's name, what is asked, and of which part of the case: None for a turn that never came.
+_Task = tuple[str, Ask, Case | None]
+
+
+@dataclass(frozen=True)
+class ExpectationNodes:
+    matching: Matching
+    client: Client | None
+    template: PromptFile
+    allow_self_evaluation: bool
+
+    def inspect(self, case: Case) -> None:
+        for name, ask, part in self._tasks(case):
+            if part is not None and part.lookup(ask.needs) is None:
+                raise ConfigError(f"expected: {name} needs the case's {ask.needs}, or a target.")
+            if isinstance(ask.check, Grader):
+                self._rubric(ask.check)
+
+    async def check(self, state: ParentState) -> Update:
+        children = [
+            {"judge": name, **(await self._run(ask, part))["outcome"]}
+            for name, ask, part in self._tasks(case_of(state))
+        ]
+        if not children:
+            return abstained("The case's `expected` block asks for nothing.")
+        return {"children": children, **add_up(children)}
+
+    def most_usage(self, case: Case) -> Usage:
+        graded = ((ask.check, part) for _, ask, part in self._tasks(case))
+        bounds = (self._rubric(g).most_usage(p or case) for g, p in graded if isinstance(g, Grader))
+        return sum(bounds, Usage())
+
+    def _tasks(self, case: Case) -> Iterator[_Task]:
+        try:
+            expected = Expected(**case.expected or {})
+            yield from ((ask.name, ask, case) for ask in expected.asks(self.matching))
+            for number, turn in enumerate(expected.turns):
+                part = _turn_of(case, number, turn)
+                for ask in turn.asks(self.matching):
+                    yield f"turn {number + 1}: {ask.name}", ask, part
+        except ConfigError as error:
+            raise ConfigError(f"expected: {str(error).removeprefix('expected.')}") from None
+
+    async def _run(self, ask: Ask, case: Case | None) -> Update:
+        if case is None:
+            return decided(False, "Expected this turn, but the run ended before it.")
+        try:
+            if not isinstance(ask.check, Grader):
+                return as_update(await without_blocking(ask.check, case))
+            rubric = self._rubric(ask.check)
+            if not self.allow_self_evaluation:
+                refuse_own_output(rubric.client.name, case)
+            planned: Any = rubric.plan_for(case)
+            return planned if "outcome" in planned else await rubric.reason(planned)
+        except Fault as fault:
+            return faulted(fault)
+
+    def _rubric(self, grader: Grader) -> RubricNodes:
+        if self.client is None:
+            raise ConfigError(
+                "expected: An llm grader needs a model. Pass model=, set models.default, or add "
+                f"--model {grader.model or 'NAME'}."
+            )
+        criterion = Criterion(
+            criterion=grader.criterion(),
+            categories=_GRADES if grader.threshold else PASS_OR_FAIL,
+            threshold=grader.threshold or 0.5,
+        )
+        showing = Showing(grader.shows())
+        return RubricNodes(criterion, showing, self.client, self.template, empty_fails=True)
+
+
+def _turn_of(case: Case, number: int, expected: Expected) -> Case | None:
+    if case.trace is None:
+        raise ConfigError("`turns` needs the case's trace, or a target.")
+    exchanges = exchanges_of(case.trace)
+    if number >= len(exchanges):
+        return None
+    trace = exchanges[number]
+    own = {"trace": trace, "input": trace.input, "output": trace.output or "", "reference": None}
+    return case.model_copy(update={**own, "expected": {"tool_calls": expected.tool_calls}})

@@ -1,0 +1,1 @@
+"""Running a Dingo configuration, and writing results in the files of Dingo."""

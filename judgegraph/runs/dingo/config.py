@@ -1,0 +1,99 @@
+"""Dingo's configuration file. A key that is not here, or a value that we lack, is an error."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.schema.settings import Settings
+
+FORMATS = ("jsonl", "listjson", "json", "plaintext", "csv", "excel", "parquet")
+
+
+class Section(Settings):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, values: Any) -> Any:
+        is_a_mapping = isinstance(values, dict)
+        return {k: v for k, v in values.items() if v is not None} if is_a_mapping else values
+
+    @classmethod
+    def explain_unknown_key(cls, key: str) -> str:
+        return f"judgegraph lacks this option of Dingo's. {unknown('key', key, cls.model_fields)}"
+
+
+class CsvOptions(Section):
+    has_header: Literal[True] = True
+    encoding: str = "utf-8-sig"
+    dialect: Literal["excel", "excel-tab", "unix"] = "excel"
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    quotechar: Literal['"'] = '"'
+
+
+class ExcelOptions(Section):
+    sheet_name: int | str = 0
+    has_header: Literal[True] = True
+
+
+class ParquetOptions(Section):
+    batch_size: int | None = None
+    columns: list[str] | None = None
+
+
+class DatasetOptions(Section):
+    source: str = "local"
+    format: str = "json"
+    csv_config: CsvOptions = CsvOptions()
+    excel_config: ExcelOptions = ExcelOptions()
+    parquet_config: ParquetOptions = ParquetOptions()
+
+    @field_validator("source", "format")
+    @classmethod
+    def _is_one_that_we_read(cls, value: str, about: Any) -> str:
+        known = FORMATS if about.field_name == "format" else ("local",)
+        if value.lower() not in known:
+            raise ConfigError(f"judgegraph lacks {value!r}. It reads: {', '.join(known)}.")
+        return value.lower()
+
+
+class ResultSave(Section):
+    """Every row and label is always written, to one file, so three of these change nothing."""
+
+    bad: bool = True
+    raw: bool = False
+    good: bool = False
+    all_labels: bool = False
+    merge: bool = False
+
+
+class Executor(Section):
+    start_index: int = Field(default=0, ge=0)
+    end_index: int = -1
+    max_workers: int | None = None
+    batch_size: int | None = None
+    result_save: ResultSave = ResultSave()
+
+
+class Eval(Section):
+    name: str
+    config: dict[str, Any] = Field(default_factory=dict)
+
+
+class Pipeline(Section):
+    fields: dict[str, str] = Field(default_factory=dict)
+    evals: list[Eval] = Field(min_length=1)
+
+
+class DingoConfig(Section):
+    input_path: Path
+    task_name: str = "dingo"
+    output_path: Path = Path("outputs")
+    log_level: str | None = None
+    dataset: DatasetOptions = DatasetOptions()
+    executor: Executor = Executor()
+    evaluator: list[Pipeline] = Field(min_length=1)
+
+
+def is_dingos(document: Any) -> bool:
+    return isinstance(document, dict) and bool(document.keys() & {"input_path", "evaluator"})

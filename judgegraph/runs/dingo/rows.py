@@ -1,0 +1,79 @@
+"""The rows that a Dingo configuration names, each kept whole as a case's metadata."""
+
+import codecs
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from judgegraph.datasets.csv_files import read_csv
+from judgegraph.datasets.files import explained, read_file
+from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, too_long
+from judgegraph.datasets.tables import IsKnown
+from judgegraph.runs.dingo.config import CsvOptions, DatasetOptions, DingoConfig
+from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.names import field_named
+
+_SUFFIXES = {"jsonl": ".jsonl", "listjson": ".json", "json": ".json", "parquet": ".parquet"}
+
+
+def read_rows(path: Path, config: DingoConfig) -> Iterator[Row]:
+    named = {column for pipeline in config.evaluator for column in pipeline.fields.values()}
+
+    def is_known(column: str) -> bool:
+        return column in named or field_named(column) is not None
+
+    def of_all_files() -> Iterator[Row]:
+        for file in _files(path, config.dataset.format):
+            place = "" if file == path else f"{file.relative_to(path)}, "
+            for row in _read(file, config.dataset, is_known):
+                values = {"id": row.values.get("id"), "metadata": row.values}
+                yield Row(place + row.place, values, row.problem)
+
+    executor = config.executor
+    end = executor.end_index if executor.end_index >= 0 else None
+    return islice(of_all_files(), executor.start_index, end)
+
+
+def _files(path: Path, format: str) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = (file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
+    return sorted(
+        file for file in files if file.suffix.lower() == _SUFFIXES.get(format, file.suffix.lower())
+    )
+
+
+def _read(file: Path, options: DatasetOptions, is_known: IsKnown) -> Iterator[Row]:
+    if options.format in _SUFFIXES:
+        yield from read_file(file, is_known, _SUFFIXES[options.format])
+        return
+    with explained(file):
+        if options.format == "plaintext":
+            yield from _lines(file)
+        elif options.format == "csv":
+            yield from _table(file, options.csv_config, is_known)
+        else:
+            from judgegraph.datasets.workbooks import read_workbook
+
+            yield from read_workbook(file, options.excel_config.sheet_name, is_known)
+
+
+def _lines(file: Path) -> Iterator[Row]:
+    with file.open(encoding="utf-8-sig") as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARS + 1), ""), start=1):
+            place = f"line {number}"
+            yield (
+                too_long(place)
+                if len(line) > MAX_ROW_CHARS
+                else Row(place, {"content": line.rstrip("\n")})
+            )
+
+
+def _table(file: Path, options: CsvOptions, is_known: IsKnown) -> Iterator[Row]:
+    try:
+        encoding = codecs.lookup(options.encoding).name
+    except LookupError:
+        raise ConfigError(f"csv_config: Unknown encoding {options.encoding!r}.") from None
+    separator = options.delimiter or ("\t" if options.dialect == "excel-tab" else ",")
+    with file.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as text:
+        yield from read_csv(text, is_known, separator)

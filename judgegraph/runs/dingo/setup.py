@@ -1,0 +1,108 @@
+"""From a Dingo configuration to the parts of a run."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from judgegraph.datasets.cells import contexts_in
+from judgegraph.datasets.dataset import Source
+from judgegraph.datasets.paths import ABSENT, follow
+from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.rules import rules
+from judgegraph.runs.dingo.config import DingoConfig, Pipeline
+from judgegraph.runs.dingo.evaluators import is_a_rule, judge_for, rule_for
+from judgegraph.runs.dingo.results import Layout
+from judgegraph.runs.dingo.rows import read_rows
+from judgegraph.runs.limits import Limits
+from judgegraph.runs.plan import RunSettings
+from judgegraph.runs.setup import Setup
+from judgegraph.runtime.paths import user_path
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError, unknown
+
+_FIELDS = {
+    "content": "output",
+    "prompt": "input",
+    "context": "contexts",
+    "expected_output": "reference",
+    "reference": "reference",
+    "id": "id",
+    "data_id": "id",
+}
+
+
+def setup_from_dingo(document: dict[str, Any], folder: Path) -> Setup:
+    config = DingoConfig(**document)
+    judges, views, groups = {}, {}, {}
+    for pipeline in config.evaluator:
+        group = ",".join(pipeline.fields.values()) or "default"
+        for judge in _judges_of(pipeline):
+            name = judge.spec.name + (f" ({group})" if len(config.evaluator) > 1 else "")
+            while name in judges:
+                name += "+"
+            judges[name], groups[name] = judge, group
+            views[name] = partial(_view, columns=_columns(pipeline, judge), judge=judge)
+
+    # Dingo reads paths from where it is started. A file beside the configuration is found too.
+    path = user_path(config.input_path)
+    path = path if path.exists() or not (folder / path).exists() else folder / path
+    workers, save = config.executor.max_workers, config.executor.result_save
+    limits = Limits(concurrency=workers) if workers else Limits()
+    layout = Layout(
+        groups, str(config.input_path), save.raw, config.output_path if save.bad else None
+    )
+    source = Source(path, partial(read_rows, path, config))
+    return Setup(RunSettings(name=config.task_name, limits=limits), source, judges, views, layout)
+
+
+def _judges_of(pipeline: Pipeline) -> Iterator[Judge]:
+    """Its rules as one judge. Only a rule that is listed twice needs another."""
+    groups: list[dict[str, Any]] = []
+    others = []
+    for evaluator in pipeline.evals:
+        try:
+            if not is_a_rule(evaluator.name):
+                others.append(judge_for(evaluator))
+                continue
+            rule = rule_for(evaluator)
+        except ConfigError as error:
+            raise ConfigError(f"{evaluator.name}: {error}") from None
+        if not groups or evaluator.name in groups[-1]:
+            groups.append({})
+        groups[-1][evaluator.name] = rule
+    yield from (rules(list(group.values())) for group in groups)
+    yield from others
+
+
+def _columns(pipeline: Pipeline, judge: Judge) -> dict[str, list[str]]:
+    """For each field that the judge reads, the columns that may hold it, the likeliest last."""
+    for name in pipeline.fields.keys() - _FIELDS.keys():
+        raise ConfigError(f"fields: {unknown('field', name, _FIELDS)}")
+    given = pipeline.fields or {name: name for name in _FIELDS}
+    columns: dict[str, list[str]] = {
+        field: [] for field in _FIELDS.values() if field in judge.spec.reads
+    }
+    if judge.spec.type == "context_recall" and "content" in given:
+        columns["reference"].append(given["content"])  # Dingo takes that if there is no other.
+    for name, field in _FIELDS.items():
+        if name in given and field in columns:
+            columns[field].append(given[name])
+    for field in judge.spec.requires:
+        if not columns[field]:
+            name = next(name for name, ours in _FIELDS.items() if ours == field)
+            raise ConfigError(f"fields: {judge.spec.name} needs a column for {name!r}.")
+    return columns
+
+
+def _view(case: Case, columns: Mapping[str, list[str]], judge: Judge) -> Case:
+    row = case.metadata
+    values: dict[str, Any] = {}
+    for field, names in columns.items():
+        cells = [cell for name in names if (cell := follow(row, name)) is not ABSENT]
+        if not cells and field in judge.spec.requires:
+            raise ConfigError(f"{unknown('column', names[-1], row)} {judge.spec.name} needs it.")
+        if cells and (cells[-1] is not None or field in judge.spec.requires):
+            cell = "" if cells[-1] is None else cells[-1]
+            values[field] = contexts_in(cell) if field == "contexts" else cell
+    return Case(id=case.id, **values)

@@ -1,0 +1,22 @@
+"""Setup: what a file or the command line says to run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from judgegraph.datasets.dataset import Source
+from judgegraph.graphs.judge import Judge
+from judgegraph.runs.dingo.results import Layout
+from judgegraph.runs.plan import Plan, RunSettings, Views, make_plan
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: RunSettings
+    data: Path | Source
+    judges: Mapping[str, Judge]
+    views: Views = field(default_factory=dict)
+    dingo: Layout = field(default_factory=Layout)
+
+    def plan(self, limit: int | None = None) -> Plan:
+        return make_plan(self.data, self.judges, self.settings, limit, self.views)

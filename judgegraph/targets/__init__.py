@@ -1,0 +1,1 @@
+"""Running the application that is judged, and recording what it does."""

@@ -1,0 +1,57 @@
+"""What every kind of target is to a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+from uuid import uuid4
+
+from judgegraph.schema.case import Case
+from judgegraph.targets.recorder import Recorder
+from judgegraph.targets.replies import Reply
+
+
+class Said(dict[str, str]):
+    """A message of the history: `{role, content}`, also as attributes, as evaldeck gives it."""
+
+    @property
+    def role(self) -> str:
+        return self["role"]
+
+    @property
+    def content(self) -> str:
+        return self["content"]
+
+
+@dataclass
+class Thread:
+    """All that one attempt at one case remembers. No other attempt sees any of it."""
+
+    case: Case
+    id: str = field(default_factory=lambda: str(uuid4()))
+    history: list[Said] = field(default_factory=list)
+    # For a graph: its copy with checkpoints of this thread's own, or else its messages so far.
+    graph: Any = None
+    messages: list[Any] = field(default_factory=list)
+
+    def config(self, recorder: Recorder) -> Any:
+        return {
+            "callbacks": [recorder],
+            "configurable": {"thread_id": self.id, "session_id": self.id},
+        }
+
+    def with_message(self, text: str) -> list[Said]:
+        return [*map(Said, self.history), Said(role="user", content=text)]
+
+
+class Caller(Protocol):
+    name: str
+    # The objects whose code decides what the target does.
+    code: list[Any]
+
+    def inspect(self, turns: Sequence[str | None]) -> None:
+        """Raise a `ConfigError` if the target cannot be given these messages."""
+
+    async def say(self, text: str, thread: Thread, recorder: Recorder) -> Reply: ...
+
+
+NO_INPUT = "It has no input or turns for the target. Name a column with fields: {input: COLUMN}."

@@ -1,0 +1,194 @@
+"""Recorder: writes a trace from LangChain's callbacks, so it sees every agent of a workflow."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.outputs import LLMResult
+from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.types import Command
+
+from judgegraph.graphs.host import IN_A_JUDGE
+from judgegraph.runtime.redact import describe_error
+from judgegraph.schema.formats.draft import Draft, Step, settle
+from judgegraph.schema.formats.messages import about_the_reply, read_calls, read_result
+from judgegraph.schema.formats.values import arguments_in, result_text
+from judgegraph.targets.agents import Agents
+
+
+class Recorder(BaseCallbackHandler):
+    """For one message of the user's. The calls of a judge inside the target are left out."""
+
+    run_inline = True
+
+    def __init__(self, agents: Agents) -> None:
+        self.documents: list[Any] = []
+        self._agents = agents
+        self._draft = Draft()
+        self._lock = threading.RLock()
+        # By run: what it is to a retry, its step if it has one, and when it began.
+        self._keys: dict[UUID, Any] = {}
+        self._open: dict[UUID, tuple[Step, float]] = {}
+        self._failed: dict[Any, tuple[str, Step | None]] = {}
+        self._structured: set[UUID] = set()
+        self._retrievals: dict[UUID, bool] = {}
+
+    def steps(self) -> list[Step]:
+        """A copy, since a target that has timed out may still be writing."""
+        with self._lock:
+            return [dict(step) for step in self._draft.finished_steps()]
+
+    def approval(self, request: Any, decision: Any) -> None:
+        with self._lock:
+            self._draft.add("approval", request=request, decision=decision)
+
+    def see_results(self, messages: Sequence[Any]) -> None:
+        """A call that never reached its tool, such as a refused one, shows only in the messages."""
+        with self._lock:
+            for message in reversed(messages):
+                if not isinstance(message, ToolMessage):
+                    break
+                if self._draft.waiting(message.tool_call_id):
+                    read_result(dict(message), self._draft)
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **about: Any) -> None:
+        with self._lock:
+            self._agents.see_node(about.get("metadata") or {})
+            self._begin(run_id, about.get("name"), about)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **about: Any) -> None:
+        self._end(run_id, None)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
+        self._end(run_id, error)
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: Any, *, run_id: UUID, **about: Any
+    ) -> None:
+        metadata = about.get("metadata") or {}
+        if IN_A_JUDGE in metadata:
+            return
+        with self._lock:
+            self.see_results(messages[0] if messages else ())
+            self._begin(run_id, about.get("name") or (serialized or {}).get("name"), about)
+            agent = self._agents.acting(metadata, self._draft)
+            step = self._draft.add("model_call", agent=agent, model=metadata.get("ls_model_name"))
+            self._open[run_id] = step, time.perf_counter()
+            if "ls_structured_output_format" in (about.get("options") or ()):
+                self._structured.add(run_id)
+
+    def on_llm_start(self, serialized: Any, prompts: Any, *, run_id: UUID, **about: Any) -> None:
+        self.on_chat_model_start(serialized, (), run_id=run_id, **about)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **about: Any) -> None:
+        generation = response.generations[0][0]
+        message: BaseMessage | None = getattr(generation, "message", None)
+        fields = dict(message) if message else {"content": generation.text}
+        with self._lock:
+            if (step := self._end(run_id, None)) is None:
+                return
+            step |= {key: value for key, value in about_the_reply(fields).items() if value}
+            if run_id not in self._structured:  # There a call is only the form of the reply.
+                self._draft.next_turn()
+                read_calls(fields, self._draft, step["agent"])
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
+        with self._lock:
+            if step := self._end(run_id, error):
+                step["error"] = describe_error(error)
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **about: Any) -> None:
+        metadata, call_id = about.get("metadata") or {}, about.get("tool_call_id")
+        if IN_A_JUDGE in metadata:
+            return
+        name = (serialized or {}).get("name") or about.get("name") or "unknown"
+        args = arguments_in(
+            {"input": input_str} if about.get("inputs") is None else about["inputs"]
+        )
+        with self._lock:
+            step = self._begin(run_id, name, about, call_id) if call_id else None
+            step = step or self._asked_for(name, args)
+            if step is None:
+                agent = self._agents.acting(metadata, self._draft)
+                self._draft.next_turn()
+                step = self._draft.call(name, args, call_id, agent)
+            if about.get("inputs") is not None:
+                step["args"] = args  # A person or a middleware may have changed them.
+            self._open[run_id] = step, time.perf_counter()
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **about: Any) -> None:
+        with self._lock:
+            if step := self._end(run_id, None):
+                _settle_with(step, output)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
+        with self._lock:
+            if (step := self._end(run_id, error)) is None:
+                return
+            if isinstance(error, ParentCommand):
+                _settle_with(step, error.args[0])
+            elif not isinstance(error, GraphBubbleUp):  # An interrupt leaves the call waiting.
+                settle(step, describe_error(error), failed=True)
+
+    def on_retriever_start(
+        self, serialized: Any, query: str, *, run_id: UUID, **about: Any
+    ) -> None:
+        """What is retrieved for a tool or another retriever shows in that one's result."""
+        with self._lock:
+            parent = about.get("parent_run_id")
+            is_inner = parent in self._open or parent in self._retrievals
+            self._retrievals[run_id] = not is_inner and IN_A_JUDGE not in (
+                about.get("metadata") or {}
+            )
+
+    def on_retriever_end(self, documents: Any, *, run_id: UUID, **about: Any) -> None:
+        with self._lock:
+            if self._retrievals.get(run_id):
+                self.documents += documents
+
+    def _begin(
+        self, run: UUID, name: Any, about: dict[str, Any], call_id: Any = None
+    ) -> Step | None:
+        """A run with the place and name of one that failed is a retry. Returns that one's step."""
+        if IN_A_JUDGE in (about.get("metadata") or {}):
+            return None
+        self._keys[run] = key = (about.get("parent_run_id"), name, call_id)
+        if key not in self._failed:
+            return None
+        error, step = self._failed.pop(key)
+        self._draft.add("retry", name=str(name), error=error)
+        return step
+
+    def _end(self, run: UUID, error: BaseException | None) -> Step | None:
+        with self._lock:
+            key = self._keys.pop(run, None)
+            step, began = self._open.pop(run, (None, 0.0))
+            if step is not None:
+                step["time"] = time.perf_counter() - began
+            if key and error is not None and not isinstance(error, GraphBubbleUp):
+                self._failed[key] = describe_error(error), step
+            return step
+
+    def _asked_for(self, name: str, args: Any) -> Step | None:
+        """The latest call that a model asked for, and that no run of a tool has taken up."""
+        running = {id(step) for step, _ in self._open.values()}
+        calls = [step for step in self._draft.unanswered(name) if id(step) not in running]
+        return max(calls, key=lambda call: (call["args"] == args, call["turn"]), default=None)
+
+
+def _settle_with(call: Step, output: Any) -> None:
+    """A tool that steers its graph gives its result as a message in the command."""
+    if isinstance(output, Command):
+        messages = output.update.get("messages") if isinstance(output.update, dict) else None
+        output = messages[-1] if isinstance(messages, list) and messages else ""
+        output = output.get("content") if isinstance(output, dict) else output
+    failed = isinstance(output, ToolMessage) and output.status == "error"
+    settle(
+        call,
+        result_text(output.content if isinstance(output, BaseMessage) else output),
+        failed=failed,
+    )

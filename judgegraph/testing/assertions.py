@@ -1,0 +1,24 @@
+"""assert_passes: a judge in a test."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from judgegraph.graphs.judge import Judge, require_judge
+from judgegraph.runs.explanation import explanation
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import JudgeError
+from judgegraph.schema.verdict import Verdict
+
+
+def assert_passes(judge: Judge, case: Case | Mapping[str, Any]) -> Verdict:
+    """Returns a pass, and raises `AssertionError` for a fail or an abstention.
+
+    A judge that could not do its job raises `JudgeError`, which says nothing about the case.
+    """
+    __tracebackhide__ = True
+    verdict: Verdict = require_judge(judge).copy({"checkpointer": False}).invoke(case)["verdict"]
+    if verdict.status == "error":
+        raise JudgeError(f"The case was not judged.\n{explanation(verdict)}")
+    if verdict.status != "pass":
+        raise AssertionError(explanation(verdict))
+    return verdict
