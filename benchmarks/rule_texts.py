@@ -42,6 +42,10 @@ def texts_by_rule() -> dict[str, list[str]]:
         body = f"4{digits(14)}"
         return body + luhn.calc_check_digit(body)
 
+    def identity(n: int) -> str:
+        label = ["ID number", "身份证", "Identity", "Code"][n % 4]
+        return f"{label} {chinese_id() if n % 5 else digits(9)}"
+
     def personal(n: int) -> str:
         return [
             f"Write to visitor{n}@example.org",
@@ -68,9 +72,7 @@ def texts_by_rule() -> dict[str, list[str]]:
         "DocFormulaRepeat": lambda n: (
             f"{prose(1)} " + ["$${}$$", r"\({}\)"][n % 2].format("y = " + "x+" * (n // 3) + "1")
         ),
-        "IDCard": lambda n: (
-            f"{prose(1)} {['ID number', '身份证', 'Identity', 'Code'][n % 4]} {chinese_id() if n % 5 else digits(9)}"
-        ),
+        "IDCard": lambda n: f"{prose(1)} {identity(n)}",
         "PIIDetection": lambda n: f"{prose(1)} {personal(n)}. {prose(1)}",
         "LineStartWithBulletpoint": lambda n: lines(
             20 - n % 6, lambda text: f"{'•▪–-*'[n % 5]} {text}"

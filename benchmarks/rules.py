@@ -50,7 +50,7 @@ CORRECTIONS = {
     "ColonEnd": {True: r":\s+\Z|：\s*\Z"},
     "HtmlEntity": {False: r"&\w+="},
     "SpecialCharacter": {True: r"<\|\w+\|>"},
-    "PIIDetection": {False: r"(?i)(version|order)\W+\d"},
+    "PIIDetection": {False: r"(?i)(version|order|isbn)\W+\d"},
 }
 NEW_KINDS = ("phone number", "IBAN", "API key")
 
@@ -126,7 +126,7 @@ def speed(folder: Path, python: str) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # Child processes inherit it.
     pool = [text for text in public_texts(folder) if len(text) >= ROW_CHARS]
     rows = [f"{number} {pool[number % len(pool)]}"[:ROW_CHARS] for number in range(ROWS)]
-    names, times = GROUPS["default"], {"rules": [], "run": []}
+    names, times = GROUPS["default"], {"rules": [], "suite": [], "Dingo's config": []}
     with tempfile.TemporaryDirectory() as scratch:
         data, file = Path(scratch, "rows.jsonl"), Path(scratch, "dingo.json")
         data.write_text("".join(json.dumps({"content": row}) + "\n" for row in rows))
@@ -143,24 +143,22 @@ def speed(folder: Path, python: str) -> None:
             ],
         }
         file.write_text(json.dumps(config))
+        suite = Path(scratch, "suite.yaml")
+        suite.write_text("dataset: rows.jsonl\njudges: {quality: {type: rules, group: default}}")
         for number in range(ROUNDS):
-            times["rules"].append(
-                (
-                    seconds_for_the_rules(rows, names),
-                    ask_dingo(python, "seconds_for_the_rules", rows, names),
-                )
-            )
-            times["run"].append(
-                (
-                    seconds_for_the_command(file, Path(scratch, f"{number}.db")),
-                    ask_dingo(python, "seconds_for_the_executor", config),
-                )
-            )
+            theirs = ask_dingo(python, "seconds_for_the_rules", rows, names)
+            times["rules"].append((seconds_for_the_rules(rows, names), theirs))
+            of_suite = seconds_for_the_command(suite, Path(scratch, f"suite{number}.db"))
+            theirs = ask_dingo(python, "seconds_for_the_executor", config)
+            of_config = seconds_for_the_command(file, Path(scratch, f"config{number}.db"))
+            times["suite"].append((of_suite, theirs))
+            times["Dingo's config"].append((of_config, theirs))
     for what, pairs in times.items():
         ours, theirs = (ROWS / median(column) for column in zip(*pairs, strict=True))
         ratios = sorted(other / own for own, other in pairs)
         print(
-            f"{what}: {ours:,.0f} rows a second, Dingo {theirs:,.0f}: {median(ratios):.2f} times (rounds {ratios[0]:.2f} to {ratios[-1]:.2f})"
+            f"{what}: {ours:,.0f} rows a second, Dingo {theirs:,.0f}: "
+            f"{median(ratios):.2f} times (rounds {ratios[0]:.2f} to {ratios[-1]:.2f})"
         )
     growth()
 
@@ -176,7 +174,8 @@ def growth() -> None:
     slowest, steepest = max(results), max(results, key=lambda result: result[1])
     print(f"1 MB lines: the slowest is {slowest[2]!r}, at {slowest[0]:.2f} s for all rules")
     print(
-        f"Ten times the text takes {median(r[1] for r in results):.1f} times as long, and at most {steepest[1]:.1f}"
+        f"Ten times the text takes {median(r[1] for r in results):.1f} times as long, "
+        f"and at most {steepest[1]:.1f}"
     )
 
 

@@ -94,3 +94,31 @@ def call():
 @pytest.fixture
 def leaflets(root):
     return search_documents(root / "examples/museum/leaflets")
+
+
+@pytest.fixture(scope="session")
+def run_of():
+    """A run in OpenAI's format. A turn is `(name, args[, result])`, or a list of those."""
+
+    def build(*turns, ask="Help.", answer="Done."):
+        messages = [{"role": "user", "content": ask}]
+        for turn in turns:
+            calls = list(enumerate(turn if isinstance(turn, list) else [turn]))
+            listed = [
+                {"id": f"c{n}", "function": {"name": c[0], "arguments": c[1]}} for n, c in calls
+            ]
+            messages.append({"role": "assistant", "content": None, "tool_calls": listed})
+            for n, (_, _, *result) in calls:
+                content = result[0] if result else "ok"
+                status = "error" if isinstance(content, Exception) else "success"
+                messages.append(
+                    {
+                        "role": "tool",
+                        "tool_call_id": f"c{n}",
+                        "content": str(content),
+                        "status": status,
+                    }
+                )
+        return [*messages, {"role": "assistant", "content": answer}]
+
+    return build

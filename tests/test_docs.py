@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,7 @@ def blocks(language):
 @pytest.fixture
 def url(serve):
     shutil.copytree(ROOT / "examples", "examples")
+    sys.path.insert(0, str(Path.cwd()))
     server, _ = serve(lambda request: labelled("supported" if "<claim" in request.text else "pass"))
     return server.url
 
@@ -86,5 +88,10 @@ def test_the_examples_of_own_judges_are_short_and_the_one_with_a_model_runs(url,
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
         target = (page.parent / path if path else page).read_text("utf-8")
-        headings = re.findall(r"^#+ (.*)", target.lower(), re.M)
+        headings = re.findall(r"^#+ ([^?\n]*)", target.lower(), re.M)
         assert not anchor or anchor.replace("-", " ") in headings
+
+
+def test_the_shop_passes_as_a_suite_and_in_pytest(url, python):
+    assert python("-m", "judgegraph", "run", "examples/shop/suite.yaml").returncode == 0
+    assert "2 passed" in python("-m", "pytest", "examples/shop/suite.yaml").stdout

@@ -1,7 +1,9 @@
 """Comparing the arguments of a call with those that were expected."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from judgegraph.checks.finding import shown
 from judgegraph.schema.errors import Fault
@@ -9,7 +11,9 @@ from judgegraph.schema.errors import Fault
 ArgsMode = Literal["exact", "ignore", "subset", "superset"]
 Arguments = dict[str, Any]
 # A mode, the arguments that matter, or a function of the actual and the expected ones.
-Comparison = ArgsMode | Sequence[str] | Callable[[Arguments, Arguments], Any]
+Comparison = (
+    ArgsMode | Annotated[Sequence[str], Field(min_length=1)] | Callable[[Arguments, Arguments], Any]
+)
 
 _ABSENT = object()
 

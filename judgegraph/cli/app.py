@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from judgegraph.cli.flags import Flags
+from judgegraph.runtime.garbage import ignoring_old_objects
 
 WRONG_SETUP = 2
 INTERRUPTED = 130
@@ -121,7 +122,8 @@ def run(
     """
     flags = Flags(**locals())
     with _explained():
-        from judgegraph.cli.run import run_command
+        with ignoring_old_objects():
+            from judgegraph.cli.run import run_command
 
         raise typer.Exit(run_command(flags))
 

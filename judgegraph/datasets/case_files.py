@@ -6,6 +6,7 @@ from typing import Any
 
 from judgegraph.datasets.documents import read_document
 from judgegraph.datasets.rows import Row, bad_row
+from judgegraph.datasets.turns import read_turn
 from judgegraph.schema.errors import ConfigError, unknown
 
 CASE_SUFFIXES = (".yaml", ".yml")
@@ -50,5 +51,9 @@ def _row(case: Any, place: Path) -> dict[str, Any]:
         if "input" not in own:
             raise ConfigError("It has no input and no turns.")
         case["turns"] = [{"user": own.pop("input"), **own}]
+    if not isinstance(case["turns"], list):
+        raise ConfigError("turns: Expected a list, with a `user` in each item.")
+    for turn in filter(lambda turn: isinstance(turn, dict), case["turns"]):
+        read_turn(turn)
     name = (place.parent / str(case.pop("name", place.stem))).as_posix()
     return {"id": name, "reference": case.pop("reference_output", None), **case}

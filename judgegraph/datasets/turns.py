@@ -29,7 +29,7 @@ def fields_in_turns(cell: Any) -> dict[str, Any]:
     turns = [item if isinstance(item, Mapping) else {"user": item} for item in items]
     if not any(turn.keys() & _KEYS_OF_A_TURN for turn in turns):
         return {}
-    said, expected = zip(*map(_read_turn, turns), strict=True)
+    said, expected = zip(*map(read_turn, turns), strict=True)
     fields: dict[str, Any] = {"input": said[-1], "metadata.turns": list(said)}
     if any(expected):
         of_all = expected[0] if len(turns) == 1 else {"turns": list(expected)}
@@ -37,7 +37,7 @@ def fields_in_turns(cell: Any) -> dict[str, Any]:
     return fields
 
 
-def _read_turn(turn: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def read_turn(turn: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     for key in turn.keys() - _KEYS_OF_A_TURN:
         raise ConfigError(f"turns: {unknown('key', key, _KEYS_OF_A_TURN)}")
     expected = turn.get("expected") or {}

@@ -6,6 +6,7 @@ from contextlib import aclosing, closing
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph import START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
@@ -38,6 +39,15 @@ class Judge(CompiledStateGraph[Any, None, Any, Any]):
 
     def __judgegraph_version__(self) -> str:
         return self.version
+
+    def for_a_run(self) -> "Judge":
+        """A copy with no checkpoints, since a run carries on from its stored verdicts.
+
+        Its input goes straight to the first node, which saves the step that only hands it on.
+        """
+        (first,) = (target for source, target in self.builder.edges if source == START)
+        entry = [*Case.model_fields, *self.nodes[first].triggers]
+        return self.copy({"checkpointer": False, "input_channels": entry})
 
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
@@ -83,6 +93,8 @@ class Judge(CompiledStateGraph[Any, None, Any, Any]):
             case = Case()
         # Under a checkpointer absent fields go in too, or a thread would keep its last run's.
         fields = case.model_dump(exclude_defaults=graph.checkpointer is False)
+        if not isinstance(graph.input_channels, str):  # See `for_a_run`.
+            fields[graph.input_channels[-1]] = None
         return stream(graph, fields, config, **options)
 
     def _case_in(self, input: Any, setting: Setting) -> Case | Fault:

@@ -13,7 +13,7 @@ from judgegraph.graphs.hallucination import hallucination
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.options import validated
 from judgegraph.graphs.spec import Spec
-from judgegraph.graphs.wiring import as_judge, chain
+from judgegraph.graphs.wiring import as_one_step
 from judgegraph.nodes.rules import RuleNodes
 from judgegraph.nodes.state import ParentState
 
@@ -50,8 +50,10 @@ def rules(
         requires=["output"],
         reads={"output"},
     )
-    graph = chain(ParentState, check=nodes.check)
     if not has_groundedness:
-        return as_judge(graph, spec, checkpointer, first="check")
-    members = {"text": as_judge(graph, spec, None, first="check"), "grounded": hallucination(model)}
+        return as_one_step(ParentState, nodes.check, spec, checkpointer)
+    members = {
+        "text": as_one_step(ParentState, nodes.check, spec, None),
+        "grounded": hallucination(model),
+    }
     return all_of(members, name=name, checkpointer=checkpointer)

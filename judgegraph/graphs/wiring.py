@@ -13,10 +13,10 @@ from judgegraph.graphs.spec import Spec
 from judgegraph.nodes.memory import Memory
 from judgegraph.nodes.outcome import Update
 from judgegraph.nodes.routes import VERDICT, Router, Routes
-from judgegraph.nodes.state import VerdictState, case_of
-from judgegraph.nodes.step import Step
+from judgegraph.nodes.state import CaseState, VerdictState, case_of
+from judgegraph.nodes.step import Admit, Step
 from judgegraph.nodes.tools import ToolsNode
-from judgegraph.nodes.verdict import WriteVerdict
+from judgegraph.nodes.verdict import StepAndVerdict, WriteVerdict
 from judgegraph.schema.case import Case
 
 Graph = StateGraph[Any, Any, Any, Any]
@@ -55,12 +55,7 @@ def as_judge(
     wired: Graph = StateGraph(graph.state_schema, input_schema=Case, output_schema=VerdictState)
     wired.channels.update(memory.channels)
 
-    def admit(state: Mapping[str, Any], settings: Mapping[str, Any]) -> Update:
-        if REFUSAL in settings:
-            raise settings[REFUSAL]
-        spec.admit(case_of(state))
-        return {"rounds_left": max_iterations} if "rounds_left" in memory.channels else {}
-
+    admit = _admitting(spec, memory, max_iterations)
     nodes: dict[str, Any] = {} if first in graph.nodes else {first: RunnableLambda(_nothing)}
     nodes |= {name: node.runnable for name, node in graph.nodes.items()}
     for name, node in nodes.items():
@@ -77,10 +72,35 @@ def as_judge(
     for sources, target in graph.waiting_edges:
         wired.add_edge(list(sources), VERDICT if target == END else target)
 
+    return _compiled(wired, spec, checkpointer, steps or len(nodes))
+
+
+def as_one_step(state: type, check: Any, spec: Spec, checkpointer: Checkpointer) -> Judge:
+    """The `verdict` node runs `check` itself, for work that is quicker than a step of the graph."""
+    graph = chain(state, check=check)
+    memory = Memory(graph.channels)
+    routes, admit = _routes_from("check", graph), _admitting(spec, memory, 0)
+    step = Step(graph.nodes["check"].runnable, routes, memory, admit)  # type: ignore[arg-type]
+    write = WriteVerdict(spec.name, spec.version, minds_outages=False)
+    wired: Graph = StateGraph(CaseState, input_schema=Case, output_schema=VerdictState)
+    wired.add_node(VERDICT, StepAndVerdict(step, write))
+    return _compiled(wired.add_edge(START, VERDICT).add_edge(VERDICT, END), spec, checkpointer, 1)
+
+
+def _admitting(spec: Spec, memory: Memory, max_iterations: int) -> Admit:
+    def admit(state: Mapping[str, Any], settings: Mapping[str, Any]) -> Update:
+        if REFUSAL in settings:
+            raise settings[REFUSAL]
+        spec.admit(case_of(state))
+        return {"rounds_left": max_iterations} if "rounds_left" in memory.channels else {}
+
+    return admit
+
+
+def _compiled(wired: Graph, spec: Spec, checkpointer: Checkpointer, steps: int) -> Judge:
     # False, unlike None, also keeps a judge out of its host's checkpoints.
     compiled = wired.compile(checkpointer=checkpointer or False, name=spec.name)
-    limit = (steps or len(nodes)) + _STEPS_TO_END
-    return Judge(spec=spec, **vars(compiled.with_config(recursion_limit=limit)))
+    return Judge(spec=spec, **vars(compiled.with_config(recursion_limit=steps + _STEPS_TO_END)))
 
 
 def as_judge_with_tools(

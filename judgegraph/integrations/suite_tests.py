@@ -9,7 +9,6 @@ import pytest
 
 from judgegraph.runs.evaluate import execute
 from judgegraph.runs.explanation import explanation
-from judgegraph.runs.gates import COULD_NOT_JUDGE
 from judgegraph.runs.suite import load_setup
 from judgegraph.runtime.importing import add_import_folder
 from judgegraph.schema.errors import ConfigError, JudgeError
@@ -59,11 +58,7 @@ class SuiteFile(pytest.File):
         plan = replace(self._plan, cases=len(names), chosen=[self._cases[name] for name in names])
         report = execute(plan, store, cache=True, fresh=True, progress=False)
 
-        doubts = {
-            gate.judge: gate.message
-            for gate in reversed(report.gates)
-            if gate.exit_code == COULD_NOT_JUDGE
-        }
+        doubts = {g.judge: g.message for g in report.gates if g.key == "max_abstain_rate"}
         verdicts = defaultdict(list)
         for verdict in report.stream():
             verdicts[verdict.case_id].append(verdict)
@@ -75,7 +70,6 @@ class CaseTest(pytest.Item):
 
     def setup(self) -> None:
         """What goes wrong here is an error to pytest and in its XML, and not a failure."""
-        __tracebackhide__ = True
         self._result = result = self.parent.result_of(self.name)
         if result.with_status("fail"):
             return
@@ -91,8 +85,10 @@ class CaseTest(pytest.Item):
         if not self._result.with_status("pass"):
             pytest.skip(self._result.with_status("abstain"))
 
-    def _traceback_filter(self, excinfo: Any) -> Any:
-        return excinfo.traceback[-1:] if excinfo.errisinstance(JudgeError) else excinfo.traceback
+    def _repr_failure_py(self, excinfo: Any, style: Any = None) -> Any:
+        """pytest has no public way to leave our code out of an error in `setup`."""
+        is_ours = excinfo.errisinstance((JudgeError, ConfigError))
+        return super()._repr_failure_py(excinfo, "value" if is_ours else style)
 
     def reportinfo(self) -> tuple[Any, int, str]:
         return self.path, 0, f"{self.path.name}::{self.name}"

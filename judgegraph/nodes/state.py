@@ -55,10 +55,9 @@ class VerdictState(TypedDict, total=False):
     verdict: Annotated[Verdict | None, VerdictChannel]
 
 
-class CoreState(VerdictState, total=False):
+class CaseState(VerdictState, total=False):
     """What every judge has. Each key costs time in each step, so judges add only what they use."""
 
-    # The case.
     id: str | None
     input: str | None
     output: str | None
@@ -71,6 +70,8 @@ class CoreState(VerdictState, total=False):
     tags: list[str]
     metadata: dict[str, Any]
 
+
+class CoreState(CaseState, total=False):
     usage: Annotated[dict[str, Any], add_usage]
     # The fields of the verdict. A node that sets this goes to the `verdict` node.
     outcome: Annotated[dict[str, Any] | None, settle]

@@ -45,7 +45,7 @@ class Step(Runnable[Any, Command[Any]]):
     async def ainvoke(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Command[Any]:
-        is_stale = bool(self._admit and input["usage"])
+        is_stale = bool(self._admit and input.get("usage"))
         update: Update = {}
         started = time.perf_counter()
         with metering() as meter:

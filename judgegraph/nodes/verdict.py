@@ -9,6 +9,8 @@ from pydantic import ValidationError
 from judgegraph.nodes.aggregate import add_up
 from judgegraph.nodes.memory import refuse_clashes
 from judgegraph.nodes.outcome import SO_FAR, Outcome, Update, faulted
+from judgegraph.nodes.step import Step
+from judgegraph.runtime.loop import run_sync
 from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.errors import Fault, explain
 from judgegraph.schema.verdict import Verdict
@@ -44,6 +46,25 @@ class WriteVerdict(Runnable[Any, Update]):
         self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
     ) -> Update:
         return self.invoke(input)
+
+
+class StepAndVerdict(Runnable[Any, Update]):
+    """The whole work of a judge that has one step. It keeps no state but the verdict."""
+
+    def __init__(self, step: Step, write: WriteVerdict) -> None:
+        self._step = step
+        self._write = write
+
+    def invoke(
+        self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Update:
+        return run_sync(self.ainvoke(input, config))
+
+    async def ainvoke(
+        self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Update:
+        update: Any = (await self._step.ainvoke(input, config)).update
+        return self._write.invoke({**input, **update})
 
 
 def _work_in(state: Mapping[str, Any], version: str) -> dict[str, Any]:

@@ -37,6 +37,8 @@ class GateResult:
     judge: str | None
     exit_code: int
     message: str
+    # The tolerance that was passed, if one was.
+    key: str | None = None
 
     @property
     def holds(self) -> bool:
@@ -53,7 +55,7 @@ def apply_gates(gates: Sequence[Gate], summary: Summary) -> Iterator[GateResult]
     own = [gate for gate in gates if gate.judge in (None, summary.judge)]
     # A tolerance for this judge replaces one for all. Of several, the strictest counts.
     by_priority = [[gate for gate in own if gate.judge], own]
-    doubts = []
+    doubts = {}
     for name, count, default in (
         ("max_error_rate", summary.errors, _DEFAULT_MAX_ERROR_RATE),
         ("max_abstain_rate", summary.abstained, _DEFAULT_MAX_ABSTAIN_RATE),
@@ -65,8 +67,8 @@ def apply_gates(gates: Sequence[Gate], summary: Summary) -> Iterator[GateResult]
         allowed = next((min(rates) for rates in stated if rates), default)
         if count / summary.total > allowed:
             what = "ended in an error" if name == "max_error_rate" else "abstained"
-            doubts.append(f"{count:,} of {summary.total:,} {what}, above {name} {allowed:g}.")
-    yield from (GateResult(summary.judge, COULD_NOT_JUDGE, doubt) for doubt in doubts)
+            doubts[name] = f"{count:,} of {summary.total:,} {what}, above {name} {allowed:g}."
+    yield from (GateResult(summary.judge, COULD_NOT_JUDGE, doubts[key], key) for key in doubts)
 
     for gate in own:
         if gate.min_pass_rate is not None:

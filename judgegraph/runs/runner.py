@@ -35,8 +35,7 @@ class Runner:
         self.stopped: str | None = None
         self.reused_outputs = 0
         self._plan = plan
-        # A run carries on from its stored verdicts, so checkpoints would only cost time.
-        self._judges = {name: judge.copy({"checkpointer": False}) for name, judge in judges.items()}
+        self._judges = {name: judge.for_a_run() for name, judge in judges.items()}
         self._identity = plan.target.identity() if plan.target else {}
         self._target_hash = plan.target and plan.target.code_hash()
         self._ledger = ledger

@@ -66,5 +66,5 @@ def _reply(output: Any, contexts: Any, run: Any, *, is_own_trace: bool = False) 
 def _is_a_message(item: Any) -> bool:
     fields = fields_of(item) or {}
     is_a_completion = fields.get("object") in ("chat.completion", "response")
-    has_a_role = bool(role_of(fields)) and bool(fields.keys() & {"content", "tool_calls"})
+    has_a_role = bool(role_of(fields) and fields.keys() & {"content", "tool_calls"})
     return is_a_completion or has_a_role or fields.get("type") == "function_call"

@@ -173,6 +173,18 @@ def test_a_store_is_a_folder_a_file_or_a_url(location, file):
     assert Path(file).is_file()
 
 
+def test_a_store_of_the_first_schema_is_carried_on_whole():
+    seen = []
+    judge = counting_check(seen)
+    run(judge)
+    with closing(sqlite3.connect("runs.db")) as store:
+        store.executescript(
+            "DROP TABLE outputs; UPDATE judgegraph_version SET version_num = '0001'"
+        )
+    assert run(judge).summaries[judge.spec.name].reused == 3
+    assert run(judge, [{"id": "a", "input": "Hi"}], target=str.lower).exit_code == 0
+
+
 def test_the_migrations_build_exactly_the_tables_that_the_code_uses():
     with closing(connect(Path("runs.db"))) as connection:
         context = MigrationContext.configure(

@@ -6,10 +6,12 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
 from judgegraph import ConfigError, evaluate, hallucination
+from judgegraph.testing import labelled
 from judgegraph.tools import tavily_search
 
 KEY = "tvly-made-up-key"
@@ -189,3 +191,17 @@ def test_a_search_that_nobody_waits_for_is_not_sent(server):
         asyncio.run(asyncio.wait_for(search.ainvoke({"query": "dropped"}), 0.05))
     search.invoke({"query": "last"})
     assert [request[2]["query"] for request in server.requests] == ["first", "last"]
+
+
+@pytest.mark.parametrize("name", ["AgentFactCheck", "ArticleFactChecker"])
+def test_a_dingo_config_searches_with_the_key_in_its_file(server, serve, cli, name):
+    model, _ = serve(labelled("refuted"))
+    search = {"api_key": "from-the-file", "max_results": 2, "base_url": server.options["base_url"]}
+    parameters = {"agent_config": {"max_iterations": 3, "tools": {"tavily_search": search}}}
+    judge = {"name": name, "config": {"api_url": model.url, "model": "m", "parameters": parameters}}
+    config = {"input_path": "rows.json", "evaluator": [{"evals": [judge]}]}
+    Path("rows.json").write_text('{"1": {"content": "It opens at 9."}}')
+    Path("dingo.json").write_text(json.dumps(config))
+    assert cli("run", "dingo.json")[0] == 1
+    _, authorization, body, _ = server.requests[0]
+    assert (authorization, body["max_results"]) == ("Bearer from-the-file", 2)

@@ -102,7 +102,7 @@ def _details(verdict: Verdict) -> Iterator[dict[str, Any]]:
     findings = {child.judge: child for child in verdict.children}
     for name in map(str, names):
         finding = findings.get(name)
-        kind = (finding.label or "").partition(".")[0] if finding else ""
+        kind = "" if finding is None else (finding.label or "").partition(".")[0]
         yield _detail(f"Rule{name}", finding, f"QUALITY_BAD_{kind}.Rule{name}")
 
 

@@ -28,6 +28,8 @@ _CUT_OFF = ("length", "max_tokens", "content_filter")
 
 
 def role_of(message: Fields) -> str | None:
+    if not message.keys() & {"role", "content", "tool_calls"}:
+        return None  # A bare call may have the type `function` too.
     name = str(first_of(message, "role", "type")).casefold()
     return _ROLES.get(name.removesuffix("chunk").removesuffix("message"))
 
