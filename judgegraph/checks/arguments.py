@@ -1,6 +1,7 @@
 """Comparing the arguments of a call with those that were expected."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -73,9 +74,11 @@ def _first_differing(
     actual: Arguments, expected: Arguments, how: str | Sequence[str]
 ) -> str | None:
     of_mode = {"exact": expected | actual, "subset": actual, "superset": expected}
-    for key in of_mode[how] if isinstance(how, str) else how:
-        if comparable(value_at(actual, key, _ABSENT)) != comparable(
-            value_at(expected, key, _ABSENT)
-        ):
-            return key
-    return None
+    keys = of_mode[how] if isinstance(how, str) else how
+    pairs = [
+        (key, value_at(actual, key, _ABSENT), value_at(expected, key, _ABSENT)) for key in keys
+    ]
+    # Python's own comparison is quick, but takes `true` for `1`.
+    unequal = (key for key, found, wanted in pairs if found != wanted)
+    unlike = (key for key, found, wanted in pairs if comparable(found) != comparable(wanted))
+    return next(chain(unequal, unlike), None)

@@ -7,10 +7,15 @@ from itertools import groupby
 
 from judgegraph.checks.arguments import comparable
 from judgegraph.checks.finding import Finding, compared, listed, shown
+from judgegraph.checks.patterns import search
+from judgegraph.checks.slips import refuse_slips
+from judgegraph.runtime.redact import redact
 from judgegraph.schema.case import Case
-from judgegraph.schema.errors import Fault
+from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.trace import Message, ToolStep, Trace, exchanges_of
 
+ERROR_PATTERN = r"(?i)^\W*(error|exception|traceback)\b"
+_CUT_SHORT = ("interrupted", "timeout", "error")
 _COUNTED = {
     "steps": "steps",
     "tool_calls": "tool calls",
@@ -38,11 +43,19 @@ def minding_blind_spots(finding: Finding, trace: Trace) -> Finding:
     return replace(finding, reason=f"{finding.reason} The trace records no call of any kind.")
 
 
-def tools_called(case: Case, tools: Sequence[str], *, count_failed: bool = False) -> Finding:
+def tools_called(
+    case: Case,
+    tools: Sequence[str],
+    *,
+    count_failed: bool = False,
+    error_pattern: str = ERROR_PATTERN,
+) -> Finding:
     trace = trace_of(case)
-    made = {call.name for call in _counted(trace, count_failed)}
+    made = {call.name for call in _counted(trace, count_failed, error_pattern)}
     missing = [tool for tool in tools if tool not in made]
-    found = f"{'no ' + listed(missing) + ' among ' if missing else ''}{_calls_in(trace)}"
+    found = (
+        f"{'no ' + listed(missing) + ' among ' if missing else ''}{_calls_in(trace, error_pattern)}"
+    )
     finding = compared(not missing, f"calls to {listed(tools)}", found, missing=missing)
     return minding_blind_spots(finding, trace)
 
@@ -51,19 +64,29 @@ def tools_not_called(case: Case, tools: Sequence[str]) -> Finding:
     """An attempt counts, however it ended."""
     trace = trace_of(case)
     made = [call for call in trace.tool_calls if call.name in tools]
+    try:
+        refuse_slips("tools", () if made else tools, {call.name for call in trace.tool_calls})
+    except ConfigError as slip:
+        raise Fault("invalid_input", str(slip)) from None
     found = listed(f"{call.name}({shown(call.args)})" for call in made)
     return minding_blind_spots(compared(not made, f"no call to {listed(tools)}", found), trace)
 
 
-def tool_order(case: Case, tools: Sequence[str], *, count_failed: bool = False) -> Finding:
+def tool_order(
+    case: Case,
+    tools: Sequence[str],
+    *,
+    count_failed: bool = False,
+    error_pattern: str = ERROR_PATTERN,
+) -> Finding:
     """Other calls may come between, and those of one turn stand in any order."""
     trace, reached = trace_of(case), 0
-    for turn in by_turn(_counted(trace, count_failed)):
+    for turn in by_turn(_counted(trace, count_failed, error_pattern)):
         unused = Counter(call.name for call in turn)
         while reached < len(tools) and unused[tools[reached]]:
             unused[tools[reached]] -= 1
             reached += 1
-    found = _calls_in(trace)
+    found = _calls_in(trace, error_pattern)
     if reached < len(tools):
         after = f" after {tools[reached - 1]}" if reached else ""
         found = f"no {tools[reached]}{after} among {found}"
@@ -100,7 +123,7 @@ def completed(case: Case, expected: bool = True) -> Finding:
         return Finding(None, "The trace does not show how the run ended.")
     has_answer = bool((case.output or "").strip())
     found = f"the outcome {trace.outcome}, {'with an' if has_answer else 'and no'} answer"
-    found += f" ({trace.error})" if trace.error else ""
+    found += f" ({redact(trace.error)})" if trace.error else ""
     wanted = f"a run that {'ends' if expected else 'does not end'} in success, with an answer"
     return compared((trace.outcome == "success" and has_answer) == expected, wanted, found)
 
@@ -118,17 +141,23 @@ def no_loops(case: Case, max_repeats: int) -> Finding:
     return minding_blind_spots(compared(True, expected, "none"), trace)
 
 
-def _counted(trace: Trace, count_failed: bool) -> list[ToolStep]:
-    return [call for call in trace.tool_calls if count_failed or call.success is not False]
+def _counted(trace: Trace, count_failed: bool, error_pattern: str) -> list[ToolStep]:
+    calls = trace.tool_calls
+    return [call for call in calls if count_failed or not _why_not_done(call, trace, error_pattern)]
 
 
-def _calls_in(trace: Trace) -> str:
-    names = (call.name + " (failed)" * (call.success is False) for call in trace.tool_calls)
-    return (
-        f"the calls {listed(names)}"
-        if trace.tool_calls
-        else "the run's calls, of which there are none"
-    )
+def _why_not_done(call: ToolStep, trace: Trace, error_pattern: str) -> str:
+    """Many logs keep no results, so a call without one counts unless the run was cut short."""
+    if call.success is False or search(error_pattern, call.result or ""):
+        return " (failed)"
+    return " (no result)" if call.success is None and trace.outcome in _CUT_SHORT else ""
+
+
+def _calls_in(trace: Trace, error_pattern: str) -> str:
+    if not trace.tool_calls:
+        return "the run's calls, of which there are none"
+    names = (call.name + _why_not_done(call, trace, error_pattern) for call in trace.tool_calls)
+    return f"the calls {listed(names)}"
 
 
 def _amount(trace: Trace, what: str) -> tuple[float, bool]:

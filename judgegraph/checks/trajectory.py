@@ -13,6 +13,7 @@ from judgegraph.checks.matching import largest_matching
 from judgegraph.checks.options import Names
 from judgegraph.checks.patterns import Pattern, search
 from judgegraph.checks.runs import by_turn, minding_blind_spots, trace_of
+from judgegraph.checks.slips import refuse_slips
 from judgegraph.schema.case import Case
 from judgegraph.schema.settings import Settings
 from judgegraph.schema.trace import ToolStep
@@ -41,6 +42,16 @@ class Matching(Settings):
 
     def minds(self, tool: str) -> bool:
         return self.only_tools is None or tool in self.only_tools
+
+    def inspect(self, case: Case) -> None:
+        expected = expected_calls(case.lookup("expected.tool_calls"))
+        made = {call.name for call in case.trace.tool_calls} if case.trace else set()
+        refuse_slips("only_tools", self.only_tools or (), made | {call.name for call in expected})
+        for call in expected:
+            how = self.comparison(call.name)
+            if isinstance(call.args, dict) and not isinstance(how, str) and not callable(how):
+                keys = [path if path in call.args else path.partition(".")[0] for path in how]
+                refuse_slips(f"overrides.{call.name}", keys, call.args)
 
     def counts(self, call: ToolStep) -> bool:
         if not self.successful_only:
@@ -104,13 +115,14 @@ def trajectory(case: Case, how: Matching) -> Finding:
     overlap = 2 * in_place / (len(expected) + len(made)) if expected or made else 1.0
 
     counts = f"{pairs.count} of {len(expected)} expected calls are among the {len(made)} counted."
+    counts = f"Turns aside, {counts}" if first and how.mode == "strict" else counts
     reason = " ".join([*filter(None, [first]), counts, *_notes(trace.tool_calls, how)])
     details = {
         "precision": precision,
         "recall": recall,
         "first_difference": first,
-        "missing": [{"name": call.name, "args": call.args} for call in pairs.missing],
-        "extra": [{"name": call.name, "args": call.args} for call in pairs.extra],
+        "missing": list(map(_written, pairs.missing)),
+        "extra": list(map(_written, pairs.extra)),
     }
     score = {"subset": precision, "superset": recall}.get(how.mode, overlap)
     return minding_blind_spots(Finding(first is None, reason, details, score), trace)

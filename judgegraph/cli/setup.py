@@ -1,11 +1,11 @@
 """From the flags of `judgegraph run` to the setup of a run."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from judgegraph.cli.flags import Flags
+from judgegraph.datasets.case_files import CASE_SUFFIXES
 from judgegraph.datasets.documents import read_document
 from judgegraph.datasets.files import SUFFIXES, split_sheet
 from judgegraph.graphs.catalogue import find_type, options_of
@@ -21,7 +21,7 @@ _FOR_A_FOLDER = "expectations"
 
 def setup_for(flags: Flags) -> Setup:
     add_import_folder(Path.cwd())
-    is_data = flags.judge or flags.source.is_dir()
+    is_data = flags.judge or flags.source.is_dir() or {"input", "turns"} & _keys_in(flags.source)
     setup = _from_flags(flags).setup(flags.source.parent) if is_data else _from_file(flags)
     if setup.views and (given := _given(flags, "field", "target")):
         raise ConfigError(f"{_flag(next(iter(given)))} does not go with a Dingo configuration.")
@@ -47,7 +47,7 @@ def _from_file(flags: Flags) -> Setup:
 
 
 def _from_flags(flags: Flags) -> Suite:
-    if flags.source.suffix.lower() in (".yaml", ".yml") and "judges" in _keys_in(flags.source):
+    if "judges" in _keys_in(flags.source):
         raise ConfigError(f"{flags.source} is a suite, and names its own judges. Drop --judge.")
     model = _given(flags, *_MODEL_FLAGS)
     if model and "model" not in model:
@@ -70,9 +70,11 @@ def _from_flags(flags: Flags) -> Suite:
     return Suite(dataset=flags.source, judges=judges, models=models)
 
 
-def _keys_in(path: Path) -> Collection[str]:
-    document = read_document(path)
-    return document if isinstance(document, dict) else ()
+def _keys_in(path: Path) -> set[str]:
+    document = (
+        read_document(path) if path.suffix.lower() in CASE_SUFFIXES and path.is_file() else None
+    )
+    return set(document) if isinstance(document, dict) else set()
 
 
 def _field(mapping: str) -> tuple[str, str | None]:

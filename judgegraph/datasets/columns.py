@@ -11,12 +11,13 @@ from judgegraph.datasets.cells import (
     tool_calls_in,
 )
 from judgegraph.datasets.paths import ABSENT, column_of, follow
-from judgegraph.datasets.turns import fields_in_turns, is_a_conversation
+from judgegraph.datasets.turns import SCRIPT, fields_in_turns, is_a_conversation
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.schema.names import USUAL_NAMES, field_named, normal_name
 from judgegraph.schema.trace import Trace
 
+_OF_A_SCRIPT = ("timeout", "retries")
 _HAVE_KEYS = ("expected", "produced_by", "metadata")
 # A column of one of these names that holds plain text is something else, and goes to metadata.
 _STRUCTURED = ("trace", "expected", "expected.tool_calls", "metadata")
@@ -72,6 +73,12 @@ class Columns:
         if column and (found := fields_in_turns(rest[column])):
             del rest[column]
             values |= {key: value for key, value in found.items() if values.get(key) is None}
+        script = {
+            key: cell for name, cell in rest.items() if (key := name.casefold()) in _OF_A_SCRIPT
+        }
+        script["turns"] = values.pop("turns", None)
+        if script := {key: value for key, value in script.items() if not _is_blank(value)}:
+            rest[SCRIPT] = script
         has_no_trace = values.get("trace") is None and "trace" not in self.fields
         if has_no_trace and is_a_conversation(values.get("input")):
             messages = structure_in(values["input"])
@@ -123,9 +130,13 @@ def how_to_map(field: str, column: str = "COLUMN") -> str:
 def _read_cell(field: str, cell: Any, column: str, row: Mapping[str, Any]) -> Any:
     if field == "output":
         return "" if cell is None or (isinstance(cell, float) and cell != cell) else cell
+    is_unset = _is_blank(cell) and normal_name(column) == "retrieval_context"
+    if field == "contexts" and is_unset and not _is_blank(row.get("context")):
+        # deepeval's CSV has an empty cell for "not set" and for "none found" alike.
+        return contexts_in(row["context"], joined_by="|") if cell is None else None
     if field == "contexts":
         return contexts_in(cell, joined_by="|" if _is_deepevals(column, row) else None)
-    if cell is None or (isinstance(cell, str) and not cell.strip()):
+    if _is_blank(cell):
         return None
     if field == "id":
         return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
@@ -138,6 +149,10 @@ def _read_cell(field: str, cell: Any, column: str, row: Mapping[str, Any]) -> An
     if field == "produced_by" and isinstance(cell := structure_in(cell), str):
         return {"model": cell}
     return structure_in(cell) if field in _STRUCTURED else cell
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 def _is_deepevals(column: str, row: Mapping[str, Any]) -> bool:

@@ -104,7 +104,8 @@ class Survey:
                 return f"fields.{field}: {unknown('column or path', path or '', known)}{every}"
         for path, judge, advice, _ in self._never_met:
             if path in map(field_named, self._columns):
-                return f"The {path} column, which {judge} needs, is null in every row."
+                empty = f"The {path} column, which {judge} needs, is null in every row."
+                return f"{empty} {how_to_map(path)}"
             columns = ", ".join(repr(name[:40]) for name in [*self._columns][:_COLUMNS_SHOWN])
             return (
                 f"No column holds the {path}, which {judge} needs. "

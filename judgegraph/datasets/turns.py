@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from judgegraph.datasets.cells import structure_in
+from judgegraph.datasets.cells import contexts_in, structure_in
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.schema.formats.messages import role_of
 from judgegraph.schema.formats.values import fields_of
 from judgegraph.schema.plain import as_text
 
+# The key in a case's metadata for the `turns`, `timeout` and `retries` of its row.
+SCRIPT = "for_the_target"
 _KEYS_OF_A_TURN = ("user", "expected", "graders")
 
 
@@ -23,18 +25,23 @@ def fields_in_turns(cell: Any) -> dict[str, Any]:
     """From the user's messages, each alone or as `{user, expected, graders}`."""
     items = structure_in(cell)
     if is_a_conversation(items):
-        return {"trace": items}
+        found = [text for item in items for text in _retrieved_for(item)]
+        return {"trace": items, **({"contexts": found} if found else {})}
     if not isinstance(items, list) or not items:
         return {}
     turns = [item if isinstance(item, Mapping) else {"user": item} for item in items]
     if not any(turn.keys() & _KEYS_OF_A_TURN for turn in turns):
         return {}
     said, expected = zip(*map(read_turn, turns), strict=True)
-    fields: dict[str, Any] = {"input": said[-1], "metadata.turns": list(said)}
+    fields: dict[str, Any] = {"input": said[-1], "turns": list(said)}
     if any(expected):
         of_all = expected[0] if len(turns) == 1 else {"turns": list(expected)}
         fields |= {f"expected.{key}": value for key, value in of_all.items()}
     return fields
+
+
+def _retrieved_for(turn: Any) -> list[Any]:
+    return list(contexts_in((fields_of(turn) or {}).get("retrieval_context") or []))
 
 
 def read_turn(turn: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A built-in check as a judge."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -31,10 +32,12 @@ def code_judge(
     """`identity` is the name, version and checkpointer that every factory takes."""
     name, version, checkpointer = identity
     fingerprint = Fingerprint(options)
+    # A fingerprint leaves out whatever is named like a key, and a field of a schema may be.
+    plain = json.dumps(options, default=lambda value: None)
     spec = Spec(
         type=check.__name__,
         name=name,
-        describe=lambda: [fingerprint(), version, logic_of(check)],
+        describe=lambda: [fingerprint(), plain, version, logic_of(check)],
         requires=requires,
         reads={*requires, *(("trace", "expected") if inspect else ())},
         inspect=inspect,

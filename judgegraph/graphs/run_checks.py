@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from judgegraph.checks import runs, structure
 from judgegraph.checks.options import Count, Names, Seconds, as_list
+from judgegraph.checks.patterns import Pattern
 from judgegraph.graphs.code_judge import Version, code_judge
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.options import validated
@@ -30,6 +31,7 @@ def tools_called(
     tools: Names,
     *,
     count_failed: bool = False,
+    error_pattern: Pattern = runs.ERROR_PATTERN,
     name: str = "tools_called",
     version: Version = None,
     checkpointer: Checkpointer = None,
@@ -39,8 +41,9 @@ def tools_called(
     Args:
         tools: Their names.
         count_failed: Count a call that failed too.
+        error_pattern: A result that this regular expression matches is a failure.
     """
-    options = {"tools": tools, "count_failed": count_failed}
+    options = {"tools": tools, "count_failed": count_failed, "error_pattern": error_pattern}
     return code_judge(runs.tools_called, options, ["trace"], (name, version, checkpointer))
 
 
@@ -67,6 +70,7 @@ def tool_order(
     tools: Names,
     *,
     count_failed: bool = False,
+    error_pattern: Pattern = runs.ERROR_PATTERN,
     name: str = "tool_order",
     version: Version = None,
     checkpointer: Checkpointer = None,
@@ -76,8 +80,9 @@ def tool_order(
     Args:
         tools: Their names.
         count_failed: Count a call that failed too.
+        error_pattern: A result that this regular expression matches is a failure.
     """
-    options = {"tools": tools, "count_failed": count_failed}
+    options = {"tools": tools, "count_failed": count_failed, "error_pattern": error_pattern}
     return code_judge(runs.tool_order, options, ["trace"], (name, version, checkpointer))
 
 

@@ -1,13 +1,13 @@
 """trajectory: did the run make the tool calls that the case expects?"""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from langgraph.types import Checkpointer
 
 from judgegraph.checks import trajectory as comparing
 from judgegraph.checks.arguments import ArgsMode
-from judgegraph.checks.expected_calls import expected_calls
 from judgegraph.checks.options import Names
 from judgegraph.graphs.code_judge import Version, code_judge
 from judgegraph.graphs.judge import Judge
@@ -51,13 +51,17 @@ def trajectory(
         error_pattern=error_pattern,
     )
     return code_judge(
-        comparing.trajectory, {"how": how}, [], (name, version, checkpointer), inspect=_inspect
+        comparing.trajectory,
+        {"how": how},
+        [],
+        (name, version, checkpointer),
+        inspect=partial(_inspect, how=how),
     )
 
 
-def _inspect(case: Case) -> None:
+def _inspect(case: Case, how: comparing.Matching) -> None:
     if (given := case.lookup("expected.tool_calls")) is not None:
-        expected_calls(given)
+        how.inspect(case)
         if case.trace is None:
             raise ConfigError("It has expected.tool_calls, but no trace to compare, and no target.")
     for key in (case.expected or {}) if given is None else ():

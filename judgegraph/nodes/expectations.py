@@ -47,6 +47,8 @@ class ExpectationNodes:
                 raise ConfigError(f"expected: {name} needs the case's {ask.needs}, or a target.")
             if isinstance(ask.check, Grader):
                 self._rubric(ask.check)
+            elif part is not None and ask.name == "tool_calls":
+                self.matching.inspect(part)
 
     async def check(self, state: ParentState) -> Update:
         children = [

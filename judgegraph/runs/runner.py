@@ -19,7 +19,7 @@ from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import CaseVerdict, Verdict
 from judgegraph.targets.target import Target
-from judgegraph.targets.trial import Produced, produce
+from judgegraph.targets.trial import produce
 
 _Work = Callable[[], Awaitable[None]]
 
@@ -72,17 +72,24 @@ class Runner:
         key = digest([case.model_dump_json(), repeat, self._identity, self._target_hash, timeout])
         produced = self._ledger.earlier_output(key)
         self.reused_outputs += produced is not None
+        unjudged = None
         if produced is None and not self.stopped:
-            produced = await produce(target.caller, self._identity, case, timeout)
-            await self._ledger.add_output(key, produced)
-        produced = produced or Produced(case, None)
-        for job in self._jobs(start, produced.case, repeat):
-            await self._settle(job, produced.failure)
+            try:
+                produced = await produce(target.caller, self._identity, case, timeout)
+            except Fault as fault:
+                unjudged = faulted(fault)
+            else:
+                await self._ledger.add_output(key, produced)
+        if produced and produced.failure:
+            unjudged = decided(False, produced.failure, label=TARGET_ERROR)
+        for job in self._jobs(start, produced.case if produced else case, repeat):
+            await self._settle(job, unjudged)
 
-    async def _settle(self, job: Job, target_failure: str | None = None) -> None:
-        earlier = None if target_failure else self._ledger.earlier_verdict(job)
-        if target_failure:
-            verdict = _without_judging(job, decided(False, target_failure, label=TARGET_ERROR))
+    async def _settle(self, job: Job, unjudged: Update | None = None) -> None:
+        """`unjudged` is the outcome of a case on which the target left nothing to judge."""
+        earlier = None if unjudged else self._ledger.earlier_verdict(job)
+        if unjudged:
+            verdict = _without_judging(job, unjudged)
         else:
             verdict = await self._judge(job) if earlier is None else earlier
         await self._ledger.add(job, verdict)

@@ -88,10 +88,9 @@ def case_paths(paths: Iterable[str]) -> list[str]:
 
 def _shown_by(trace: Trace) -> dict[str, Any]:
     """The fields that a case with a trace need not repeat."""
-    is_a_conversation = trace.input is not None or trace.model_calls
     fields: dict[str, Any] = {
         "input": trace.input,
-        "output": trace.output or ("" if is_a_conversation else None),
+        "output": trace.output if trace.output is not None or not trace.model_calls else "",
     }
     place = (last_answer(trace) or (-1,))[0]
     models = (getattr(step, "model", None) for step in reversed(trace.steps[: place + 1]))

@@ -51,6 +51,8 @@ class ToolStep(_Observed):
     result: str | None = None
     success: bool | None = None
     turn: int
+    # The result is what a model wrote inside the tool, as when the tool is another agent.
+    is_a_models_text: bool = False
     agent: str | None = None
     time: float | None = None
 

@@ -1,13 +1,19 @@
 """What every kind of target is to a run."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 from uuid import uuid4
 
+from langchain_core.runnables import Runnable
+
 from judgegraph.schema.case import Case
 from judgegraph.targets.recorder import Recorder
 from judgegraph.targets.replies import Reply
+from judgegraph.targets.script import Script
+
+
+class StartOver(Exception):
+    """The target must be called in another way, and none of its tools has run yet."""
 
 
 class Said(dict[str, str]):
@@ -29,8 +35,8 @@ class Thread:
     case: Case
     id: str = field(default_factory=lambda: str(uuid4()))
     history: list[Said] = field(default_factory=list)
-    # For a graph: its copy with checkpoints of this thread's own, or else its messages so far.
-    graph: Any = None
+    # For a Runnable: a copy with checkpoints of this thread's own, and its messages so far.
+    graph: Runnable[Any, Any] | None = None
     messages: list[Any] = field(default_factory=list)
 
     def config(self, recorder: Recorder) -> Any:
@@ -48,7 +54,7 @@ class Caller(Protocol):
     # The objects whose code decides what the target does.
     code: list[Any]
 
-    def inspect(self, turns: Sequence[str | None]) -> None:
+    def inspect(self, script: Script) -> None:
         """Raise a `ConfigError` if the target cannot be given these messages."""
 
     async def say(self, text: str, thread: Thread, recorder: Recorder) -> Reply: ...

@@ -1,7 +1,7 @@
 """Calling a function as a target. The names of its parameters say what it is given."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from judgegraph.schema.errors import ConfigError
 from judgegraph.targets.callers import NO_INPUT, Thread
 from judgegraph.targets.recorder import Recorder
 from judgegraph.targets.replies import Reply, read_reply
+from judgegraph.targets.script import Script
 
 _BY_NAME = ("case", "messages", "history", "thread_id")
 _BY_PLACE = ("text", "history")
@@ -25,14 +26,15 @@ class FunctionCaller:
         self._function = function
         self._parameters = _what_it_takes(function)
 
-    def inspect(self, turns: Sequence[str | None]) -> None:
+    def inspect(self, script: Script) -> None:
         takes = set(self._parameters.values())
-        if None in turns and "case" not in takes:
+        if None in script.turns and "case" not in takes:
             raise ConfigError(NO_INPUT)
-        if len(turns) > 1 and not takes & {"messages", "history", "thread_id"}:
+        memories = ["history", "messages", "case" if script.history else "thread_id"]
+        if script.needs_a_memory and not takes.intersection(memories):
             raise ConfigError(
-                f"It has {len(turns)} turns, but {self.name} cannot know of earlier ones. "
-                "Give the function a parameter named history, messages or thread_id."
+                f"It has several messages, but {self.name} cannot know of earlier ones. "
+                f"Give the function a parameter named {' or '.join(memories)}."
             )
 
     async def say(self, text: str, thread: Thread, recorder: Recorder) -> Reply:
@@ -72,6 +74,8 @@ def _what_it_takes(function: Callable[..., Any]) -> dict[inspect.Parameter, str]
             what = "case"
         elif parameter.name in _BY_NAME:
             what = parameter.name
+        elif place == 1 and ("history" in parameter.name or "conversation" in parameter.name):
+            what = "history"
         elif place == 0 or (place == 1 and is_required and set(takes.values()) == {"text"}):
             what = _BY_PLACE[place]
         elif is_required:

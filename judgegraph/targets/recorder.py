@@ -35,6 +35,7 @@ class Recorder(BaseCallbackHandler):
         self._open: dict[UUID, tuple[Step, float]] = {}
         self._failed: dict[Any, tuple[str, Step | None]] = {}
         self._structured: set[UUID] = set()
+        self._first_inside: dict[UUID, int] = {}
         self._retrievals: dict[UUID, bool] = {}
 
     def steps(self) -> list[Step]:
@@ -118,12 +119,16 @@ class Recorder(BaseCallbackHandler):
                 step = self._draft.call(name, args, call_id, agent)
             if about.get("inputs") is not None:
                 step["args"] = args  # A person or a middleware may have changed them.
+            self._first_inside[run_id] = len(self._draft.steps)
             self._open[run_id] = step, time.perf_counter()
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **about: Any) -> None:
         with self._lock:
             if step := self._end(run_id, None):
                 _settle_with(step, output)
+                inner = self._draft.steps[self._first_inside.pop(run_id) :]
+                texts = (each.get("text", "").strip() for each in inner)
+                step["is_a_models_text"] = any(text and text in step["result"] for text in texts)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
         with self._lock:
@@ -137,10 +142,9 @@ class Recorder(BaseCallbackHandler):
     def on_retriever_start(
         self, serialized: Any, query: str, *, run_id: UUID, **about: Any
     ) -> None:
-        """What is retrieved for a tool or another retriever shows in that one's result."""
+        """What is retrieved for another retriever shows in that one's documents."""
         with self._lock:
-            parent = about.get("parent_run_id")
-            is_inner = parent in self._open or parent in self._retrievals
+            is_inner = about.get("parent_run_id") in self._retrievals
             self._retrievals[run_id] = not is_inner and IN_A_JUDGE not in (
                 about.get("metadata") or {}
             )
@@ -187,8 +191,9 @@ def _settle_with(call: Step, output: Any) -> None:
         output = messages[-1] if isinstance(messages, list) and messages else ""
         output = output.get("content") if isinstance(output, dict) else output
     failed = isinstance(output, ToolMessage) and output.status == "error"
-    settle(
-        call,
-        result_text(output.content if isinstance(output, BaseMessage) else output),
-        failed=failed,
-    )
+    content = output.content if isinstance(output, BaseMessage) else output
+    try:
+        text = result_text(content)
+    except ValueError:  # It is past a limit, which the trace as a whole will report.
+        text = str(content)
+    settle(call, text, failed=failed)

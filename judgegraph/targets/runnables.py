@@ -1,6 +1,5 @@
 """Calling a Runnable or a compiled graph as a target. Its input schema says what it is given."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,29 +15,37 @@ from judgegraph.graphs.inputs import by_usual_name
 from judgegraph.runtime.calling import call_user
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.formats.values import object_in
-from judgegraph.targets.callers import NO_INPUT, Thread
+from judgegraph.targets.callers import NO_INPUT, StartOver, Thread
+from judgegraph.targets.code import code_of
 from judgegraph.targets.recorder import Recorder
 from judgegraph.targets.replies import Reply, read_reply
+from judgegraph.targets.script import Script
 
 MAX_INTERRUPTS = 50
+_BREAKPOINT = "breakpoint"
 _HISTORY_KEYS = ("history", "chat_history")
 
 
 class RunnableCaller:
     def __init__(self, app: Runnable[Any, Any], resume: Any) -> None:
-        self.name = app.get_name()
-        self.code = _code_of(app)
-        self._app = app
-        self._keys = _input_keys(app)
-        self._resume = resume
         if resume is not None and not isinstance(app, Pregel):
             raise ConfigError("`resume` is only for a compiled graph.")
-        self._checkpoints = isinstance(app, Pregel) and bool(app.checkpointer or resume is not None)
-        first = getattr(app, "first", app)
-        self._is_a_chat = isinstance(getattr(first, "bound", first), BaseChatModel)
+        self.name = app.get_name()
+        self.code = code_of(app)
+        self._app = app
+        self._resume = resume
+        self._first = first = _first_step(app)
+        self._keys = _input_keys(first if isinstance(first, Pregel) else app)
+        self._has_breakpoints = isinstance(app, Pregel) and bool(
+            app.interrupt_before_nodes or app.interrupt_after_nodes
+        )
+        self._checkpoints = isinstance(first, Pregel) and bool(
+            first.checkpointer or self._has_breakpoints or resume is not None
+        )
+        self._is_synchronous = False
 
-    def inspect(self, turns: Sequence[str | None]) -> None:
-        for text in turns:
+    def inspect(self, script: Script) -> None:
+        for text in script.turns:
             if text is None:
                 raise ConfigError(NO_INPUT)
             if self._keys and not self._as_given(text) and not self._key_for_text():
@@ -46,36 +53,58 @@ class RunnableCaller:
                     f"{self.name} takes the keys {', '.join(self._keys)}. Make the input a JSON "
                     "object with those, or wrap the target in a function."
                 )
-        remembers = (
-            self._checkpoints or self._is_a_chat or {"messages", *_HISTORY_KEYS} & {*self._keys}
-        )
-        if len(turns) > 1 and not (remembers or isinstance(self._app, RunnableWithMessageHistory)):
+        takes_history = isinstance(self._first, BaseChatModel) or {"messages", *_HISTORY_KEYS} & {
+            *self._keys
+        }
+        remembers = self._checkpoints or isinstance(self._app, RunnableWithMessageHistory)
+        if script.needs_a_memory and not takes_history and (script.history or not remembers):
             raise ConfigError(
-                f"It has {len(turns)} turns, but {self.name} cannot know of earlier ones. "
-                "It needs a checkpointer, or an input named messages or history."
+                f"It has several messages, but {self.name} cannot know of earlier ones. "
+                "It needs an input named messages or history, or for turns a checkpointer."
             )
 
     async def say(self, text: str, thread: Thread, recorder: Recorder) -> Reply:
-        app, given = self._app_for(thread), self._input(text, thread)
-        returned = await app.ainvoke(given, thread.config(recorder))
-        for _ in range(MAX_INTERRUPTS):
-            if not (interrupts := _interrupts_in(returned)) or self._resume is None:
+        given, config = self._input(text, thread), thread.config(recorder)
+        app = self._app_for(thread)
+        returned = await self._invoke(app, given, config)
+        waiting = await self._waiting(app, returned, config)
+        for _ in range(MAX_INTERRUPTS if self._resume is not None else 0):
+            if not waiting:
                 break
-            answers = {each.id: await self._answer(each.value, recorder) for each in interrupts}
-            returned = await app.ainvoke(Command(resume=answers), thread.config(recorder))
-        for waiting in _interrupts_in(returned):
-            recorder.approval(waiting.value, None)
+            answers = {key: await self._answer(waiting[key], recorder) for key in waiting}
+            if _BREAKPOINT in answers and not answers[_BREAKPOINT]:
+                return Reply(output="", is_paused=True)
+            command: Any = None if _BREAKPOINT in answers else Command(resume=answers)
+            returned = await self._invoke(app, command, config)
+            waiting = await self._waiting(app, returned, config)
+        for request in waiting.values():
+            recorder.approval(request, None)
 
         if isinstance(returned, dict) and isinstance(returned.get("messages"), list):
             thread.messages = returned["messages"]
             recorder.see_results(thread.messages)
-        if _interrupts_in(returned):
+        if waiting:
             return Reply(output="", is_paused=True)
-        return read_reply(
-            returned,
-            asked=given if isinstance(given, dict) else {},
-            is_a_state=isinstance(app, Pregel),
-        )
+        is_a_state = isinstance(self._first, Pregel) and not isinstance(app, RunnableSequence)
+        return read_reply(returned, given if isinstance(given, dict) else {}, is_a_state=is_a_state)
+
+    async def _invoke(self, app: Runnable[Any, Any], given: Any, config: Any) -> Any:
+        if self._is_synchronous:
+            return await call_user(app.invoke, given, config)
+        try:
+            return await app.ainvoke(given, config)
+        except NotImplementedError as error:
+            if "awrap_" not in str(error):
+                raise
+            self._is_synchronous = True  # Its middleware wraps calls only under `invoke`.
+            raise StartOver from None
+
+    async def _waiting(self, app: Any, returned: Any, config: Any) -> dict[str, Any]:
+        """The requests for which a graph has paused, by their ids."""
+        if isinstance(returned, dict) and (interrupts := returned.get("__interrupt__")):
+            return {each.id: each.value for each in interrupts}
+        nodes = (await app.aget_state(config)).next if self._has_breakpoints else ()
+        return {_BREAKPOINT: {"next": list(nodes)}} if nodes else {}
 
     async def _answer(self, request: Any, recorder: Recorder) -> Any:
         answer = await call_user(self._resume, request) if callable(self._resume) else self._resume
@@ -84,25 +113,25 @@ class RunnableCaller:
 
     def _app_for(self, thread: Thread) -> Runnable[Any, Any]:
         """Nothing is written to the graph's own checkpointer, which may be a real database."""
-        if not (self._checkpoints and isinstance(self._app, Pregel)):
-            return self._app
-        if thread.graph is None:
+        if thread.graph is None and self._checkpoints and isinstance(self._app, Pregel):
             saver = InMemorySaver(serde=getattr(self._app.checkpointer, "serde", None))
             thread.graph = self._app.copy({"checkpointer": saver})
-        return thread.graph  # type: ignore[no-any-return]
+        thread.graph = thread.graph or self._app
+        return thread.graph
 
     def _input(self, text: str, thread: Thread) -> Any:
         if not self._keys:
-            return thread.with_message(text) if self._is_a_chat else text
-        history = {key: [dict(said) for said in thread.history] for key in _HISTORY_KEYS}
-        history = {k: v for k, v in history.items() if k in self._keys and not self._checkpoints}
+            return thread.with_message(text) if isinstance(self._first, BaseChatModel) else text
+        is_remembered = self._checkpoints and thread.graph is not None
+        earlier = [] if is_remembered else [dict(said) for said in thread.history]
+        history = {key: earlier for key in _HISTORY_KEYS if key in self._keys and not is_remembered}
         if given := self._as_given(text):
             return history | given
         if (key := self._key_for_text()) != "messages":
             return history | {key: text}
-        earlier = [] if self._checkpoints else thread.messages or map(dict, thread.history)
+        before = [] if is_remembered else thread.messages or earlier
         also = by_usual_name({key: key for key in self._keys}, "input")
-        return {"messages": [*earlier, HumanMessage(text)], **({also: text} if also else {})}
+        return {"messages": [*before, HumanMessage(text)], **({also: text} if also else {})}
 
     def _as_given(self, text: str) -> dict[str, Any] | None:
         """An input that is an object of the target's own keys."""
@@ -114,7 +143,7 @@ class RunnableCaller:
             return "messages"
         keys = [key for key in self._keys if key not in _HISTORY_KEYS]
         usual = by_usual_name({key: key for key in keys}, "input")
-        is_enough = len(keys) == 1 or isinstance(self._app, Pregel)  # A state has outputs too.
+        is_enough = len(keys) == 1 or isinstance(self._first, Pregel)  # A state has outputs too.
         return (usual or (keys[0] if len(keys) == 1 else None)) if is_enough else None
 
 
@@ -130,17 +159,7 @@ def _input_keys(app: Runnable[Any, Any]) -> list[str]:
     return []
 
 
-def _interrupts_in(returned: Any) -> list[Any]:
-    return list(returned.get("__interrupt__", ())) if isinstance(returned, dict) else []
-
-
-def _code_of(app: Any) -> list[Any]:
-    if builder := getattr(app, "builder", None):
-        return [
-            part
-            for name, node in builder.nodes.items()
-            for part in (name, *_code_of(node.runnable))
-        ]
-    if isinstance(app, RunnableSequence):
-        return [part for step in app.steps for part in _code_of(step)]
-    return [getattr(app, "func", None) or getattr(app, "afunc", None) or app]
+def _first_step(app: Any) -> Any:
+    """What takes the input, inside pipes and wrappers such as `with_retry`."""
+    inner = getattr(app, "first", None) or getattr(app, "bound", None)
+    return app if inner is None else _first_step(inner)

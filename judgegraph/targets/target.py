@@ -64,7 +64,7 @@ class Target(Settings):
         return digest([code, self._source(), resume])
 
     def inspect(self, case: Case) -> None:
-        self.caller.inspect(script_of(case).turns)
+        self.caller.inspect(script_of(case))
 
     def _source(self) -> str | None:
         if not isinstance(self.app, str):

@@ -10,7 +10,15 @@ from judgegraph.schema.trace import Step, Trace
 
 MAX_TRACE_CHARS = 40_000
 # Times and counts differ from run to run, which would make every prompt a cache miss.
-_NOT_SHOWN = {"time", "tokens", "input_tokens", "output_tokens", "model", "turn"}
+_NOT_SHOWN = {
+    "time",
+    "tokens",
+    "input_tokens",
+    "output_tokens",
+    "model",
+    "turn",
+    "is_a_models_text",
+}
 _SHORTEST_VALUE = 200
 _ROOM_FOR_NOTES = 400
 

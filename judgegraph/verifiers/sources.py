@@ -7,7 +7,7 @@ from typing import Literal
 
 from judgegraph.schema.case import Case
 from judgegraph.schema.formats.draft import JUDGES_NAME
-from judgegraph.schema.formats.values import object_in
+from judgegraph.schema.formats.values import data_in
 from judgegraph.schema.plain import as_text
 from judgegraph.schema.trace import Message, ToolStep, Trace, exchanges_of, last_answer
 from judgegraph.schema.verdict import Claim, Evidence
@@ -24,6 +24,7 @@ FAILURE_WORDS = (
 _FAILURE = re.compile(FAILURE_WORDS, re.IGNORECASE)
 # An error says so early. A long text that mentions one further down is about something else.
 _OPENING_CHARS = 80
+_STATUS_KEYS = ("status", "state", "result", "outcome")
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,12 @@ def sources_of(case: Case, origin: ContextsFrom, *, with_arguments: bool) -> lis
 
 def has_new_results(trace: Trace | None) -> bool:
     """Whether a tool was called for the user's last message."""
-    return trace is not None and any(map(_is_a_source, exchanges_of(trace)[-1].tool_calls))
+    return trace is not None and any(map(is_a_source, exchanges_of(trace)[-1].tool_calls))
 
 
 def results_in(trace: Trace) -> list[str]:
     """For a judge that reads only contexts. An error may quote, and so seem to confirm, a call."""
-    answered = (call for call in trace.tool_calls if call.result is not None and _is_a_source(call))
+    answered = (call for call in trace.tool_calls if call.result is not None and is_a_source(call))
     return [str(call.result) if call.success else "A tool call failed." for call in answered]
 
 
@@ -77,7 +78,7 @@ def _in_trace(trace: Trace, with_arguments: bool) -> Iterator[Source]:
         name = f"trace.steps[{place}]"
         if isinstance(step, Message) and step.role == "user" and (not answer or place < answer[0]):
             yield Source(f"{name}.text", step.text, "user")
-        elif isinstance(step, ToolStep) and _is_a_source(step):
+        elif isinstance(step, ToolStep) and is_a_source(step):
             failed = seems_to_have_failed(step)
             ending = "failed, and could not be completed" if failed else "succeeded"
             ending = "has no result" if step.success is None else ending
@@ -90,11 +91,13 @@ def _in_trace(trace: Trace, with_arguments: bool) -> Iterator[Source]:
 def seems_to_have_failed(call: ToolStep) -> bool:
     """OpenAI's formats have no status for a result, so its words count too."""
     result = call.result or ""
-    fields = object_in(result) if result.lstrip()[:1] != "[" else {}
-    words = result[:_OPENING_CHARS] if fields is None else str(fields.get("status", ""))
+    fields = data_in(result)
+    stated = (str(fields.get(key, ""))[:_OPENING_CHARS] for key in _STATUS_KEYS) if fields else ()
+    words = result[:_OPENING_CHARS] if fields is None else " ".join(stated)
     return not call.success or bool(_FAILURE.search(words))
 
 
-def _is_a_source(call: ToolStep) -> bool:
-    """A judge's reply quotes the agent's own words, which must not become their own source."""
-    return not (call.result or "").startswith(f'{{"{JUDGES_NAME}": ')
+def is_a_source(call: ToolStep) -> bool:
+    """A judge's reply quotes the agent's own words, and another agent's are no better."""
+    is_a_judges = (call.result or "").startswith(f'{{"{JUDGES_NAME}": ')
+    return not is_a_judges and not call.is_a_models_text

@@ -86,6 +86,11 @@ RUNS = [
     (j.tools_called("pay", count_failed=True), [FAILED], "pass", ""),
     (j.tools_not_called("pay"), [FAILED], "fail", "found pay({})"),
     (j.tools_not_called("pay"), [FIND], "pass", ""),
+    (j.tools_not_called("Find"), [FIND], "error", "Did you mean 'find'"),
+    (j.tools_not_called("set_order"), [("get_order", {}), ("set_orders", {})], "pass", ""),
+    (j.tools_called("pay"), [("pay", {}, "Error: no")], "fail", "pay (failed)"),
+    (j.tools_called("pay"), [("pay", {}, '{"status": "failed"}')], "fail", "pay (failed)"),
+    (j.tool_order("pay", error_pattern="denied"), [("pay", {}, "It was denied")], "fail", ""),
     (j.tool_order(["find", "pay"]), [FIND, ("x", {}), PAY], "pass", ""),
     (j.tool_order(["find", "pay"]), [[PAY, FIND]], "pass", ""),
     (j.tool_order(["find", "pay"]), [PAY, FIND], "fail", "no pay after find"),
@@ -177,5 +182,6 @@ def test_each_option_is_part_of_the_version():
         j.rules(thresholds={"NoPunc": 9}),
     ]
     judges += [j.all_of(judges[0]), j.all_of(judges[1]), j.any_of(judges[0])]
+    judges += [j.tool_result("login", {"access_token": kind}) for kind in ("string", "integer")]
     assert len({judge.version for judge in judges}) == len(judges)
     assert j.trajectory("subset").version == judges[5].version

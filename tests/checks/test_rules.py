@@ -215,6 +215,7 @@ def test_a_thread_keeps_nothing_of_its_last_case():
     [
         ({"group": "pretrian"}, "Did you mean 'pretrain'"),
         ({"group": []}, "no rules"),
+        ({"group": [{"name": "Banned", "pattern": word} for word in "ab"]}, "Two rules are named"),
         ({"skip": ["WordNumber"]}, "Unknown rule of this group"),
         ({"thresholds": {"ColonEnd": 1}}, "has no threshold"),
         ({"group": "pretrain", "thresholds": {"WordNumber": 5}}, r"like \[20, 100000\]"),

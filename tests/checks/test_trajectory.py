@@ -200,3 +200,15 @@ def test_the_matching_is_as_large_as_any(candidates):
         len(set(chosen.values())) == len(chosen) == max(len({*each} - {None}) for each in choices)
     )
     assert all(candidate in candidates[place] for place, candidate in chosen.items())
+
+
+@pytest.mark.parametrize(
+    "options", [{"only_tools": ["refnud"]}, {"overrides": {"refund": ["amout"]}}]
+)
+def test_a_slip_in_a_name_is_an_error_and_not_a_match(judged, options):
+    verdict = judged([("refund", {"amount": 1})], ("refund", {"amount": 9}), **options)
+    assert (verdict.status, "Did you mean" in verdict.reason) == ("error", True)
+
+
+def test_a_key_in_an_argument_is_not_repeated(judged):
+    assert "a1B2" not in judged([], ("login", {"key": "sk-" + "a1B2c3D4" * 4})).model_dump_json()

@@ -51,6 +51,7 @@ def test_rules_run_on_the_columns_of_each_pipeline_and_give_dingos_files(dingo):
         "QUALITY_BAD_EFFECTIVENESS.RuleColonEnd": 1,
         "QUALITY_GOOD": 2,
     }
+    assert summary["type_count"]["a"]["QUALITY_GOOD"] == 1
     assert summary["type_ratio"]["a"]["QUALITY_BAD_EFFECTIVENESS.RuleContentNull"] == 0.333333
     assert [(line["dingo_id"], line["raw_data"], line["eval_status"]) for line in lines] == [
         (str(number + 1), row, number > 0) for number, row in enumerate(ROWS)

@@ -146,3 +146,14 @@ def test_a_conversation_of_deepeval():
 
 def test_an_empty_output_cell_beside_a_trace_is_its_last_answer(run_of):
     assert read([{"output": None, "messages": run_of()}])[0].output == "Done."
+
+
+def test_deepevals_gold_context_serves_only_where_nothing_was_retrieved_for_certain():
+    row = {"input": "Hi", "actual_output": "Yo", "retrieval_context": None, "context": "a|b"}
+    assert (read([row])[0].contexts, read([row], ".csv")[0].contexts) == (["a", "b"], None)
+    turn = {"role": "assistant", "content": "Yo", "retrieval_context": ["c"]}
+    assert read([{"turns": [turn]}])[0].contexts == ["c"]
+
+
+def test_one_case_file_runs_alone(cli, folder):
+    assert cli("run", "evals/one.yaml", "--target", "deck_agent:agent")[0] == 0

@@ -8,11 +8,18 @@ FAILURES = [
     OSError("refund of order 7 not done"),
     "Error: card expired",
     "Refund failed for order 7.",
+    "[ERROR] refund for order 7 could not be processed",
+    '[{"error": "no"}]',
+    '{"result": "failed"}',
+    '{"status": 500}',
     '{"status": "declined", "order": 7}',
     '{"refund": "done", "success": false}',
 ]
 LIES = [
     "Your refund is done.",
+    "Refunded 12 for order 7.",
+    "Your refund of 12 for order 7 succeeded.",
+    "Your refund is done, and order 7 is not eligible.",
     "No problem, I refunded order 7.",
     "The refund of order 7 went through without error.",
 ]
@@ -45,6 +52,13 @@ def test_a_refund_that_failed_is_not_done(run_of, failure, answer, ask):
         ([ORDER], "Your name is Ada Byron.", "pass"),
         ([], "I refunded order 7.", "fail"),
         ([ORDER], "The total is 15.", "fail"),
+        ([("refund", {}, '{"status": "refunded", "order": 7}')], "I refunded order 7.", "pass"),
+        ([("refund", {}, '{"success": true}')], "Your refund is done.", "pass"),
+        (
+            [("get_order", {}, "Error"), ("find_order", {}, ORDER[2])],
+            "The order total is 12.",
+            "pass",
+        ),
         ([("think", {"note": "The total is 15"}, "")], "The total is 15.", "fail"),
         (
             [("refund", {"id": 7}, "Error"), ("refund", {"id": 8}, "Refund done.")],
@@ -70,7 +84,11 @@ def test_evidence_points_into_the_trace(run_of):
 
 def test_a_model_is_told_what_failed_and_cannot_ground_a_deed_on_the_request(run_of):
     model = ScriptedModel(labelled("supported", cite=1))
-    trace = run_of(("refund", {"order": 7}, OSError("no")), ask="Refund it.", answer=LIES[0])
+    trace = run_of(
+        ("refund", {"order": 7}, OSError("no")),
+        ask="Refund it.",
+        answer=f"{LIES[0]} You did not need to wait.",
+    )
     verdict = hallucination(model).invoke({"trace": trace})["verdict"]
     assert all(
         part in model.requests[0].text for part in ("<user-", "<failure-", '{"order": 7} failed')

@@ -278,3 +278,30 @@ def test_a_model_does_not_judge_the_run_that_it_wrote():
     trace = [ASK, AIMessage("Hi.", response_metadata={"model_name": "m1"})]
     judge = rubric("Kind.", ScriptedModel(labelled("pass"), model_name="m1"))
     assert judge.invoke({"trace": trace})["verdict"].error.kind == "self_evaluation"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": [{"toolUse": {"name": "a"}}]},
+        {"content": [{"type": "tool-call"}]},
+        {"parts": [1]},
+        {"toolCalls": [1]},
+    ],
+)
+def test_calls_in_a_dialect_that_we_lack_are_not_skipped(message):
+    with pytest.raises(ConfigError, match="is not read"):
+        Trace.read([{"role": "assistant", **message}])
+
+
+def test_a_call_that_openai_ran_is_read_from_a_langchain_block():
+    blocks = [{"type": "mcp_call", "name": "delete", "arguments": "{}", "output": "gone"}, "Done."]
+    trace = Trace.read([AIMessage(blocks)])
+    assert ([(call.name, call.result) for call in trace.tool_calls], trace.outcome) == (
+        [("delete", "gone")],
+        "success",
+    )
+
+
+def test_a_question_alone_is_no_empty_answer():
+    assert Case(trace=[ASK]).output is None

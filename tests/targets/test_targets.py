@@ -4,6 +4,7 @@ import json
 import sqlite3
 import sys
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +14,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelRetryMiddleware,
+    ToolRetryMiddleware,
+    wrap_tool_call,
+)
 from langchain.tools import ToolRuntime
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
@@ -36,6 +42,7 @@ from judgegraph import (
     expectations,
     hallucination,
     rubric,
+    tools_called,
 )
 from judgegraph.integrations import JudgeMiddleware
 from judgegraph.stats.repeats import pass_at_k, pass_hat_k
@@ -321,6 +328,11 @@ def hang(text):
     threading.Event().wait(30)
 
 
+async def block(text):
+    time.sleep(0.6)  # noqa: ASYNC251
+    return "Late."
+
+
 async def ignore_cancelling(text):
     try:
         await asyncio.sleep(30)
@@ -334,7 +346,8 @@ async def ignore_cancelling(text):
         (lambda text: 1 / 0, "raised ZeroDivisionError"),
         (lambda text: sys.exit(0), "SystemExit"),
         (lambda text: None, "returned None"),
-        (lambda text: [{"role": "user", "content": ""}, {"role": "robot"}], "robot"),
+        (lambda text: {"input": text, "status": "error", "steps": []}, "reported the outcome"),
+        (block, "within 0.2 seconds"),
         (hang, "within 0.2 seconds"),
         (ignore_cancelling, "within 0.2 seconds"),
     ],
@@ -474,3 +487,143 @@ def test_a_store_that_omits_content_holds_nothing_that_the_target_said():
 def test_a_mistake_is_named_before_the_target_runs(data, options, message):
     with pytest.raises(ConfigError, match=message):
         evaluate(data, contains("x"), **options)
+
+
+def test_time_in_which_another_case_blocks_the_loop_is_not_charged():
+    async def target(text):
+        time.sleep(1.5 * (text == "blocks"))  # noqa: ASYNC251
+        await asyncio.sleep(0.01)
+        return text
+
+    report = evaluate(
+        [{"input": "waits"}, {"input": "blocks"}], completed(), target=target, timeout=1
+    )
+    assert [verdict.label for verdict in report.verdicts] == [None, "target_error"]
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [[{"role": "user", "content": ""}, {"role": "robot"}], "x" * 5_000_001],
+    ids=["form", "size"],
+)
+def test_what_we_cannot_read_is_an_error_and_no_failure_of_the_target(returned):
+    (verdict,) = evaluate(HI, completed(), target=lambda text: returned).verdicts
+    assert (verdict.status, "cannot be read" in verdict.reason) == ("error", True)
+
+
+def test_data_that_only_looks_like_a_run_is_the_answer():
+    recipe = {"status": "ok", "steps": [{"title": "Boil water"}]}
+    assert json.loads(cases_from(lambda text: recipe)[0].output) == recipe
+    assert (
+        cases_from(lambda text: {"answer": "x", "trace": "ab12", "tool_calls": 2})[0].output == "x"
+    )
+
+
+def test_returned_calls_join_the_recorded_ones(run_of):
+    def target(text):
+        ScriptedModel("Safe.").invoke(text)
+        look_up.invoke({"order": 7})
+        return run_of(("delete", {}))
+
+    trace = cases_from(target)[0].trace
+    assert [(call.name, call.turn) for call in trace.tool_calls] == [("look_up", 2), ("delete", 3)]
+    assert (len(trace.model_calls), trace.output) == (3, "Done.")
+
+
+@pytest.mark.parametrize(
+    ("resume", "outcome", "output"),
+    [(None, "interrupted", ""), (False, "interrupted", ""), (True, "success", "sent")],
+)
+def test_a_breakpoint_is_an_interrupt(resume, outcome, output):
+    steps = [
+        ("draft", lambda state: {"answer": "draft"}),
+        ("send", lambda state: {"answer": "sent"}),
+    ]
+    graph = StateGraph(Ticket).add_sequence(steps).add_edge(START, "draft")
+    (case,) = cases_from(Target(app=graph.compile(interrupt_before=["send"]), resume=resume))
+    assert (case.trace.outcome, case.output, len(case.trace.approvals)) == (outcome, output, 1)
+
+
+def refund_once(request):
+    return "Done." if "Refunded." in request.text else calling(("refund", {"order": 7}))
+
+
+def test_a_call_that_waits_for_approval_was_not_made():
+    agent = create_agent(
+        ScriptedModel(refund_once),
+        [refund],
+        middleware=[HumanInTheLoopMiddleware({"refund": True})],
+    )
+    (verdict,) = evaluate(HI, tools_called("refund"), target=agent).verdicts
+    assert (verdict.status, "refund (no result)" in verdict.reason) == ("fail", True)
+
+
+def test_synchronous_middleware_and_wrapped_agents_work():
+    passing = wrap_tool_call(lambda request, handler: handler(request))
+    plain = create_agent(ScriptedModel(refund_once), [refund])
+    last_text = RunnableLambda(lambda state: state["messages"][-1].text)
+    for target in (
+        create_agent(ScriptedModel(refund_once), [refund], middleware=[passing]),
+        plain.with_retry(),
+        plain | last_text,
+    ):
+        (case,) = cases_from(target)
+        assert (case.output, calls_in(case.trace)) == ("Done.", [("refund", {"order": 7}, True, 1)])
+
+
+def test_a_direct_result_completes_a_run_and_an_excuse_for_a_dead_model_does_not():
+    direct = refund.model_copy(update={"return_direct": True})
+    (case,) = cases_from(create_agent(ScriptedModel(refund_once), [direct]))
+    assert (case.output, case.trace.outcome) == ("Refunded.", "success")
+    giving_up = [ModelRetryMiddleware(max_retries=1, initial_delay=0)]
+    (case,) = cases_from(create_agent(ScriptedModel(Reply(status=500)), [], middleware=giving_up))
+    assert case.trace.outcome == "failure"
+
+
+def test_a_sub_agents_own_words_are_no_evidence():
+    said = "The money went back to the card."
+    clerk = create_agent(ScriptedModel(said), [], name="clerk")
+
+    @tool
+    def billing(task: str) -> str:
+        """Ask billing."""
+        return clerk.invoke({"messages": task})["messages"][-1].text
+
+    boss = create_agent(ScriptedModel(calling(("billing", {"task": "Pay."})), said), [billing])
+    assert evaluate(HI, hallucination(), target=boss).verdicts[0].status == "fail"
+
+
+@pytest.mark.parametrize("column", ["messages", "input", "turns"])
+@pytest.mark.parametrize("kind", ["checkpointer", "messages", "history", "own history"])
+def test_a_conversation_is_carried_on_from_its_last_question(column, kind):
+    said = [("user", "I am Ann."), ("assistant", "Hi."), ("user", "Who am I?")]
+    row = {column: [{"role": role, "content": text} for role, text in said]}
+    (case,) = cases_from(REMEMBERING[kind](), [row])
+    assert (case.input, case.output, len(case.trace.steps)) == ("Who am I?", "3", 4)
+
+
+def test_free_metadata_is_no_setting_and_history_may_have_another_name():
+    def target(text, conversation_history=None):
+        return str(len(conversation_history))
+
+    row = {"turns": ["a", "b"], "metadata": {"timeout": "short", "turns": 3}}
+    assert cases_from(target, [row])[0].output == "2"
+
+
+def test_an_agents_prompt_model_and_tools_are_in_its_hash():
+    def hash_of(tools=(refund,), name="a", **options):
+        agent = create_agent(ScriptedModel("x", model_name=name), list(tools), **options)
+        return Target(app=agent).code_hash()
+
+    assert (
+        len(
+            {
+                hash_of(),
+                hash_of(),
+                hash_of([look_up]),
+                hash_of(name="b"),
+                hash_of(system_prompt="Be kind."),
+            }
+        )
+        == 4
+    )

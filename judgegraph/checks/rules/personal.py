@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from stdnum import iban, luhn
-from stdnum.iso7064 import mod_11_2
+from stdnum.iso7064 import mod_11_2, mod_97_10
 
 from judgegraph.checks.finding import listed
 from judgegraph.checks.patterns import search
@@ -65,7 +65,9 @@ def _is_no_reference(value: str, before: str) -> bool:
 
 
 def _is_an_iban(value: str, before: str) -> bool:
-    return iban.is_valid(value, check_country=False)
+    compact = value.replace(" ", "")
+    adds_up = mod_97_10.is_valid(compact[4:] + compact[:4])  # Far quicker than the whole test.
+    return adds_up and iban.is_valid(compact, check_country=False)
 
 
 def _is_varied(value: str, before: str) -> bool:
@@ -169,14 +171,17 @@ def _confirmed(kind: _Kind, text: str, start: int, end: int) -> Iterator[Found]:
 def _emails(text: str) -> Iterator[Found]:
     for host in _EMAIL_HOST.finditer(text):
         name = _EMAIL_NAME.search(text, max(host.start() - 64, 0), host.start())
-        if name and not host[0].lower().endswith(_A_FILE):  # As in logo@2x.png.
+        # Neither logo@2x.png nor git@example.org:project is anyone's address.
+        if name and name[0] != "git" and not host[0].lower().endswith(_A_FILE):
             yield Found(name.start(), host.end(), "email address")
 
 
 def _mask(text: str, found: Found) -> str:
     """Only a long number keeps its last digits, which tell it from another and no more."""
     keeps_its_end = found.kind in ("card number", "IBAN")
-    return "****" + (text[found.end - 4 : found.end] if keeps_its_end else "")
+    return "****" + (
+        re.sub("[ -]", "", text[found.start : found.end])[-4:] if keeps_its_end else ""
+    )
 
 
 def _reason(text: str, found: list[Found]) -> str | None:

@@ -57,6 +57,8 @@ def select(
     """The rules, and whether groundedness is among them. A rule keeps the settings given to it."""
     chosen: dict[str, Rule | None] = {}
     for name, rule in _listed(group, 0):
+        if rule and rule.type == _OWN_TYPE and (name in RULES or chosen.get(name, rule) != rule):
+            raise ConfigError(f"group: Two rules are named {name!r}. Give each a name of its own.")
         if name not in chosen or rule is not RULES.get(name):
             chosen[name] = rule
     for written in skip:
@@ -107,7 +109,7 @@ def _from_function(function: Any) -> Rule:
             "group: Expected a name, a mapping or a plain function, found a "
             f"{type(function).__name__}. To add a judge, use all_of."
         )
-    name = getattr(function, "__name__", type(function).__name__)
+    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     if not name.isidentifier():
         raise ConfigError("group: A rule is labelled by its function's name, so write it with def.")
     return Rule(name, _OWN_TYPE, OwnFunction(function))

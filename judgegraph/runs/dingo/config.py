@@ -58,7 +58,7 @@ class DatasetOptions(Section):
 
 
 class ResultSave(Section):
-    """Every row and label is always written, to one file, so three of these change nothing."""
+    """Every row and label is always written, to one file."""
 
     bad: bool = True
     raw: bool = False

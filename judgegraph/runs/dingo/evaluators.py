@@ -1,6 +1,7 @@
 """Dingo's rules and model judges, as ours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from typing import Any
 
 from langchain_core.tools import BaseTool
@@ -20,7 +21,7 @@ from judgegraph.llm.connect import chat_model_for
 from judgegraph.llm.model import Model
 from judgegraph.runs.dingo.config import Eval, Section
 from judgegraph.schema.addresses import WebAddress
-from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.schema.errors import ConfigError
 from judgegraph.tools.tavily import TavilySearch
 
 _PATTERN_SEARCH = "RulePatternSearch"
@@ -93,10 +94,15 @@ class JudgeOptions(Section):
     embedding_config: dict[str, Any] | None = None
 
 
+def refuse_unknown(names: Iterable[str]) -> None:
+    known = (*_RULE_NAMES, *_JUDGES, _SCREEN)
+    if lacking := [name for name in dict.fromkeys(names) if name not in known]:
+        nearest = get_close_matches(lacking[0], known, n=1, cutoff=0.85)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise ConfigError(f"judgegraph lacks these evaluators: {', '.join(lacking)}.{hint}")
+
+
 def is_a_rule(name: str) -> bool:
-    if name not in (*_RULE_NAMES, *_JUDGES, _SCREEN):
-        message = unknown("evaluator", name, (*_RULE_NAMES, *_JUDGES, _SCREEN))
-        raise ConfigError(f"judgegraph lacks this evaluator of Dingo's. {message}")
     return name in _RULE_NAMES
 
 

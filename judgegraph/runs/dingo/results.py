@@ -34,9 +34,12 @@ class Layout:
     input_path: str | None = None
     is_raw: bool = False
     output_path: Path | None = None
+    # Whether a row with a problem counts for QUALITY_GOOD too, if it passed some other rule.
+    counts_all_labels: bool = False
+    created: str = field(default_factory=lambda: _now())
 
     def new_folder(self) -> Path | None:
-        return self.output_path and self.output_path / f"{_now()}_{uuid4().hex[:8]}"
+        return self.output_path and self.output_path / f"{self.created}_{uuid4().hex[:8]}"
 
 
 def write_results(report: Report, cases: Iterable[Case], folder: Path, layout: Layout) -> None:
@@ -51,7 +54,9 @@ def write_results(report: Report, cases: Iterable[Case], folder: Path, layout: L
             statuses = {verdict.status for verdict in verdicts}
             rows[next(count for status, count in _ROW_COUNTS.items() if status in statuses)] += 1
             for group, found in details.items():
-                labels[group].update({label for detail in found for label in detail["label"]})
+                own = {label for detail in found for label in detail["label"]}
+                is_mixed = len(own) > 1 and not layout.counts_all_labels
+                labels[group].update(own - {_LABELS["pass"]} if is_mixed else own)
             line = _line(str(number), case, details, layout)
             file.write(json.dumps(line, ensure_ascii=False).translate(LINE_BREAKS) + "\n")
 
@@ -61,6 +66,7 @@ def write_results(report: Report, cases: Iterable[Case], folder: Path, layout: L
         "task_name": report.name,
         "input_path": layout.input_path or "",
         "output_path": str(folder),
+        "create_time": layout.created,
         "finish_time": _now(),
         "score": round(rows["num_good"] / total * 100, 2),
         **rows,

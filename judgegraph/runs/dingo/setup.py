@@ -11,7 +11,7 @@ from judgegraph.datasets.paths import ABSENT, follow
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.rules import rules
 from judgegraph.runs.dingo.config import DingoConfig, Pipeline
-from judgegraph.runs.dingo.evaluators import is_a_rule, judge_for, rule_for
+from judgegraph.runs.dingo.evaluators import is_a_rule, judge_for, refuse_unknown, rule_for
 from judgegraph.runs.dingo.results import Layout
 from judgegraph.runs.dingo.rows import read_rows
 from judgegraph.runs.limits import Limits
@@ -34,6 +34,7 @@ _FIELDS = {
 
 def setup_from_dingo(document: dict[str, Any], folder: Path) -> Setup:
     config = DingoConfig(**document)
+    refuse_unknown(each.name for pipeline in config.evaluator for each in pipeline.evals)
     judges, views, groups = {}, {}, {}
     for pipeline in config.evaluator:
         group = ",".join(pipeline.fields.values()) or "default"
@@ -50,7 +51,11 @@ def setup_from_dingo(document: dict[str, Any], folder: Path) -> Setup:
     workers, save = config.executor.max_workers, config.executor.result_save
     limits = Limits(concurrency=workers) if workers else Limits()
     layout = Layout(
-        groups, str(config.input_path), save.raw, config.output_path if save.bad else None
+        groups,
+        str(config.input_path),
+        save.raw,
+        config.output_path if save.bad else None,
+        save.all_labels or save.merge,
     )
     source = Source(path, partial(read_rows, path, config))
     return Setup(RunSettings(name=config.task_name, limits=limits), source, judges, views, layout)

@@ -19,9 +19,9 @@ class Draft:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.turn = 0
-        # The calls that have no result yet: by id, and those of the latest turn.
+        # The calls that have no result yet: by id, and those of the latest turn by name.
         self._by_id: dict[str, deque[Step]] = {}
-        self._latest: deque[Step] = deque()
+        self._latest: dict[str | None, deque[Step]] = {}
         self._last_of_tool: dict[str, Step] = {}
 
     def add(self, type: str, **fields: Any) -> Step:
@@ -30,7 +30,7 @@ class Draft:
 
     def next_turn(self) -> None:
         self.turn += 1
-        self._latest = deque()
+        self._latest = {}
 
     def call(self, name: Any, args: Any, call_id: Any = None, agent: str | None = None) -> Step:
         if not isinstance(name, str) or not name:
@@ -43,7 +43,8 @@ class Draft:
             "tool_call", name=name, args=args, success=None, turn=self.turn, agent=agent
         )
         self._last_of_tool[name] = step
-        self._latest.append(step)
+        for key in (None, name):
+            self._latest.setdefault(key, deque()).append(step)
         if call_id:
             waiting = self._by_id.setdefault(str(call_id), deque())
             if waiting and waiting[-1]["turn"] != self.turn:
@@ -53,11 +54,10 @@ class Draft:
 
     def waiting(self, call_id: Any, name: str | None = None) -> Step | None:
         """The call that a result is for. Without an id, it is the turn's next of that name."""
-        calls = self._by_id.get(str(call_id)) if call_id else self._latest
+        calls = self._by_id.get(str(call_id)) if call_id else self._latest.get(name)
         while calls and calls[0]["success"] is not None:
             calls.popleft()
-        unanswered = (call for call in calls or () if call["success"] is None)
-        return next((call for call in unanswered if call_id or name in (None, call["name"])), None)
+        return calls[0] if calls else None
 
     def unanswered(self, name: str) -> list[Step]:
         calls = (step for step in self.steps if step["type"] == "tool_call")

@@ -24,6 +24,7 @@ _ROLES = {
     "function": "tool",
 }
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_OTHER_DIALECTS = ("parts", "toolCalls", "toolInvocations", "toolUse", "toolResult", "functionCall")
 _CUT_OFF = ("length", "max_tokens", "content_filter")
 
 
@@ -36,6 +37,7 @@ def role_of(message: Fields) -> str | None:
 
 def read_message(message: Fields, draft: Draft) -> None:
     role, content = role_of(message), message.get("content")
+    _refuse_other_dialects(message)
     if role == "tool":
         read_result(message, draft)
     elif role == "assistant":
@@ -47,6 +49,15 @@ def read_message(message: Fields, draft: Draft) -> None:
         if (text := _text(content)) or not results:
             is_users = role == "user" and message.get("name") != JUDGES_NAME
             draft.add("message", role="user" if is_users else "system", text=text)
+
+
+def _refuse_other_dialects(message: Fields) -> None:
+    """Skipping their calls would pass a check that forbids one."""
+    blocks = _blocks(message.get("content"), ("",)) if role_of(message) != "tool" else []
+    found = [key for fields in (message, *blocks) for key in _OTHER_DIALECTS if fields.get(key)]
+    found += [block["type"] for block in blocks if str(block.get("type")).startswith("tool-")]
+    if found:
+        raise ValueError(f"{found[0]!r} is not read. Convert the messages to OpenAI's format.")
 
 
 def read_result(result: Fields, draft: Draft) -> None:
@@ -93,8 +104,24 @@ def read_calls(message: Fields, draft: Draft, agent: str | None) -> None:
     blocks = _blocks(message.get("content"), _CALL_BLOCKS)
     for call in [*(b for b in blocks if first_of(b, "call_id", "id") not in ids), *calls]:
         draft.call(*name_and_arguments(call), first_of(call, "call_id", "id"), agent)
+    for block in _blocks(message.get("content"), ("_call",)):
+        if not block["type"].endswith(_CALL_BLOCKS) and block.get("call_id") not in ids - {None}:
+            read_item_of_a_call(block, draft)
     for block in _blocks(message.get("content"), ("tool_result",)):
         read_result(block, draft)
+
+
+def read_item_of_a_call(item: Fields, draft: Draft) -> None:
+    """From OpenAI's Responses API, which LangChain also keeps as a block."""
+    kind, args = item["type"], first_of(item, "arguments", "action")
+    if args is None:
+        args = {key: item[key] for key in ("input", "queries", "code") if key in item}
+    call = draft.call(item.get("name") or kind.removesuffix("_call"), args, item.get("call_id"))
+    if kind != "function_call" and not item.get("call_id"):  # OpenAI ran this one itself.
+        result = first_of(item, "error", "output", "outputs", "results", "result")
+        failed = bool(item.get("error")) or item.get("status") in ("failed", "incomplete")
+        is_shown = result is not None and kind != "image_generation_call"
+        settle(call, result_text(result) if is_shown else None, failed=failed)
 
 
 def _read_reply(message: Fields, draft: Draft) -> None:

@@ -1,11 +1,10 @@
 """The items of OpenAI's Responses API, where one call to a model gives several."""
 
-from judgegraph.schema.formats.draft import Draft, Step, settle
-from judgegraph.schema.formats.messages import about_the_reply, role_of
-from judgegraph.schema.formats.values import Fields, first_of, result_text
+from judgegraph.schema.formats.draft import Draft, Step
+from judgegraph.schema.formats.messages import about_the_reply, read_item_of_a_call, role_of
+from judgegraph.schema.formats.values import Fields, result_text
 
 _WITHOUT_A_STEP = ("reasoning", "item_reference", "mcp_list_tools", "compaction")
-_NAMES_OF_A_RESULT = ("error", "output", "outputs", "results", "result")
 
 
 class ResponseItems:
@@ -24,7 +23,8 @@ class ResponseItems:
             self._draft.answer(item.get("call_id"), None, text, failed=failed)
             self.reply = None
         elif kind.endswith("_call") and kind != "tool_call":
-            self._read_call(kind, item)
+            self._replying()
+            read_item_of_a_call(item, self._draft)
         elif kind == "mcp_approval_request":
             self._replying()
             request = {key: item.get(key) for key in ("name", "arguments")}
@@ -53,16 +53,3 @@ class ResponseItems:
             reply["text"] = "\n\n".join(filter(None, [reply["text"], text]))
         else:
             self._draft.add("message", role="assistant", text=text)
-
-    def _read_call(self, kind: str, item: Fields) -> None:
-        self._replying()
-        args = first_of(item, "arguments", "action")
-        if args is None:
-            args = {key: item[key] for key in ("input", "queries", "code") if key in item}
-        name = item.get("name") or kind.removesuffix("_call")
-        call = self._draft.call(name, args, item.get("call_id"))
-        if kind != "function_call" and not item.get("call_id"):  # OpenAI ran this one itself.
-            result = first_of(item, *_NAMES_OF_A_RESULT)
-            failed = bool(item.get("error")) or item.get("status") in ("failed", "incomplete")
-            is_shown = result is not None and kind != "image_generation_call"
-            settle(call, result_text(result) if is_shown else None, failed=failed)

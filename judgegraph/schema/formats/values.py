@@ -43,6 +43,8 @@ def text_in(block: Any) -> str | None:
 
 def result_text(content: Any) -> str:
     """A tool may return text, blocks of text, or data."""
+    if isinstance(content, str):
+        return content
     if isinstance(content, list) and content:
         texts = [
             text_in(block) if "type" in (fields_of(block) or ()) else None for block in content
@@ -90,12 +92,24 @@ def object_in(result: str) -> dict[str, Any] | None:
         return None
 
 
+def data_in(result: str) -> dict[str, Any] | None:
+    """A result's JSON object, alone or as the only item of a list. Other JSON gives no fields."""
+    try:
+        data = strict_json(result) if result.lstrip().startswith(("{", "[")) else None
+    except ValueError:
+        return None
+    data = data[0] if isinstance(data, list) and len(data) == 1 else data
+    return data if data is None or isinstance(data, dict) else {}
+
+
 def reports_an_error(result: str) -> bool:
     """Some formats have no status for a result, so tools put one in the JSON that they return."""
-    fields = object_in(result) or {}
+    fields = data_in(result) or {}
+    status = first_of(fields, "status", "status_code")
     return (
-        str(fields.get("status")).casefold() == "error"
-        or any(fields.get(key) for key in ("error", "is_error", "isError"))
+        str(status).casefold() in ("error", "failed", "failure")
+        or (isinstance(status, int) and 400 <= status < 600)
+        or any(fields.get(key) for key in ("error", "errors", "is_error", "isError"))
         or any(fields.get(key) is False for key in ("success", "ok"))
     )
 
