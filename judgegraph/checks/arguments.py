@@ -46,6 +46,8 @@ def agree(actual: Arguments | str, expected: Arguments | str | None, how: Compar
         return True
     if isinstance(actual, str) or isinstance(expected, str):
         return False
+    if how == "exact" and actual != expected:
+        return False
     if not callable(how):
         return _first_differing(actual, expected, how) is None
     if not isinstance(answer := how(actual, expected), bool):
@@ -73,12 +75,12 @@ def difference(actual: Arguments | str, expected: Arguments | str | None, how: C
 def _first_differing(
     actual: Arguments, expected: Arguments, how: str | Sequence[str]
 ) -> str | None:
-    of_mode = {"exact": expected | actual, "subset": actual, "superset": expected}
-    keys = of_mode[how] if isinstance(how, str) else how
-    pairs = [
-        (key, value_at(actual, key, _ABSENT), value_at(expected, key, _ABSENT)) for key in keys
-    ]
+    of_mode = {"exact": chain(expected, actual), "subset": actual, "superset": expected}
+    equal = []
+    for key in of_mode[how] if isinstance(how, str) else how:
+        found, wanted = value_at(actual, key, _ABSENT), value_at(expected, key, _ABSENT)
+        if found != wanted:
+            return key
+        equal.append((key, found, wanted))
     # Python's own comparison is quick, but takes `true` for `1`.
-    unequal = (key for key, found, wanted in pairs if found != wanted)
-    unlike = (key for key, found, wanted in pairs if comparable(found) != comparable(wanted))
-    return next(chain(unequal, unlike), None)
+    return next((key for key, *both in equal if len({*map(comparable, both)}) > 1), None)

@@ -13,6 +13,7 @@ from judgegraph.verifiers.sources import FAILURE_WORDS, Source, is_a_source, see
 
 _FAILURE = re.compile(rf"{FAILURE_WORDS}|went wrong", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;]| (?:and|but|because|although) ")
+_NOT_YET = re.compile(r"\?|\b(?:will|would|can|could|if|to)\b|['’]ll\b", re.IGNORECASE)
 _NEGATION = re.compile(r"\b(?:is|are|was|were|has|have|did)(?: not|n['’]t)\b", re.IGNORECASE)
 _REPORTS_AN_ACTION = re.compile(
     r"\b(?:(?:i|we)(?: have|['’]ve)?|(?<!not )(?<!n['’]t )been|is|are|was|were) "
@@ -86,7 +87,8 @@ class Deeds:
         if named and not (cites_a_proof and _A_LOOKUP.match(named.tool)):
             has_its_verb = bool(words & _keys(re.split(r"[\W_]|(?=[A-Z])", named.tool)[0]))
             if reports_an_action or not is_candid:
-                return self._against(claim, named, is_sure=bool(reports_an_action or has_its_verb))
+                is_sure = reports_an_action or (has_its_verb and not _NOT_YET.search(claim.text))
+                return self._against(claim, named, is_sure=bool(is_sure))
         if reports_an_action and not cites_a_proof and not words & self._words_of_actions:
             reason = "It reports an action, and no call that succeeded is about that."
             return _relabelled(claim, "unsupported", reason)
