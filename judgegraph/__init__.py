@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from judgegraph.graphs.expectations import expectations
     from judgegraph.graphs.fact_check import fact_check
     from judgegraph.graphs.hallucination import hallucination
+    from judgegraph.graphs.pairwise import pairwise
+    from judgegraph.graphs.panel import panel
     from judgegraph.graphs.rubric import rubric
     from judgegraph.graphs.rules import rules
     from judgegraph.graphs.run_checks import (
@@ -75,6 +77,8 @@ __all__ = [
     "length",
     "no_loops",
     "not_contains",
+    "pairwise",
+    "panel",
     "read_only",
     "regex",
     "rubric",
@@ -107,6 +111,8 @@ _HOMES = {
     "evaluation_safe": "tools.marks",
     "fact_check": "graphs.fact_check",
     "hallucination": "graphs.hallucination",
+    "pairwise": "graphs.pairwise",
+    "panel": "graphs.panel",
     "read_only": "tools.marks",
     "rubric": "graphs.rubric",
     "equals": "graphs.text_checks",

@@ -16,6 +16,12 @@ from judgegraph.runtime.garbage import ignoring_old_objects
 
 WRONG_SETUP = 2
 INTERRUPTED = 130
+DEFAULT_STORE = ".judgegraph"
+
+ModelName = Annotated[str | None, Option(metavar="NAME", help="The judges' model.")]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
+KeyVariable = Annotated[str | None, Option(metavar="NAME", help="The variable that holds its key.")]
+StoreUrl = Annotated[str, Option(metavar="URL", help="A SQLite URL, file or folder.")]
 
 # Typer's own tracebacks can show local variables, and those may hold keys.
 app = typer.Typer(
@@ -59,17 +65,11 @@ def run(
     ] = None,
     criterion: Annotated[
         str | None,
-        Option(metavar="TEXT", help="What a rubric or an agent judge judges by."),
+        Option(metavar="TEXT", help="What to judge by: words, a template's name or a file."),
     ] = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="The judges' model.")] = None,
-    base_url: Annotated[
-        str | None,
-        Option(metavar="URL", help="An OpenAI-compatible server."),
-    ] = None,
-    api_key_env: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The variable that holds its key."),
-    ] = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    api_key_env: KeyVariable = None,
     field: Annotated[
         list[str] | None, Option(metavar="FIELD=PATH", help="Map a column to a field. Repeatable.")
     ] = None,
@@ -96,9 +96,7 @@ def run(
         Path | None,
         Option(metavar="FOLDER", help="Write Dingo's summary.json and all_results.jsonl."),
     ] = None,
-    store: Annotated[
-        str, Option(metavar="URL", help="A SQLite URL, file or folder.")
-    ] = ".judgegraph",
+    store: StoreUrl = DEFAULT_STORE,
     concurrency: Annotated[
         int | None, Option(metavar="N", help="Cases in progress at once. 16 by default.")
     ] = None,
@@ -121,16 +119,101 @@ def run(
     Exit codes: 0 passed, 1 quality fell short, 2 wrong setup, 3 could not judge.
     """
     flags = Flags(**locals())
-    with _explained():
+    with _explained("Interrupted. The same command carries on from the stored verdicts."):
         with ignoring_old_objects():
             from judgegraph.cli.run import run_command
 
         raise typer.Exit(run_command(flags))
 
 
+@app.command()
+def serve(
+    suite: Annotated[
+        Path | None, Argument(metavar="[SUITE]", help="The judges, models and tools to offer.")
+    ] = None,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs JUDGEGRAPH_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8321,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A name that clients use for it. Repeatable.")
+    ] = None,
+    store: StoreUrl = DEFAULT_STORE,
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help="Cases in progress at once. 256 by default.")
+    ] = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    api_key_env: KeyVariable = None,
+) -> None:
+    """Give each judge an endpoint, with web pages to build and review them.
+
+    The model's flags take the place of a suite.
+    """
+    with _explained(if_interrupted="Stopped."):
+        from judgegraph.cli.serve import serve_command
+
+        serve_command(
+            suite,
+            {"model": model, "base_url": base_url, "api_key_env": api_key_env},
+            host=host,
+            port=port,
+            names=allow_host or [],
+            store=store,
+            concurrency=concurrency,
+        )
+
+
+feedback = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(feedback, name="feedback", help="Export, import or promote people's labels.")
+
+
+@feedback.command("export")
+def export_feedback(
+    file: Annotated[Path, Argument(metavar="FILE", help="A .jsonl file.")],
+    judge: Annotated[str | None, Option(metavar="NAME", help="Only this judge's.")] = None,
+    store: StoreUrl = DEFAULT_STORE,
+) -> None:
+    """Write the labels and notes, with their cases."""
+    with _explained():
+        from judgegraph.cli.feedback import export_command
+
+        export_command(file, judge, store)
+
+
+@feedback.command("import")
+def import_feedback(
+    file: Annotated[Path, Argument(metavar="FILE", help="In any format of a dataset.")],
+    judge: Annotated[str | None, Option(metavar="NAME", help="If no column names it.")] = None,
+    run: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=2**53, help="The run of its cases. By default, the latest."),
+    ] = None,
+    store: StoreUrl = DEFAULT_STORE,
+) -> None:
+    """Read an export, or a table with the columns id, label and note."""
+    with _explained():
+        from judgegraph.cli.feedback import import_command
+
+        import_command(file, judge, run, store)
+
+
+@feedback.command("promote")
+def promote_feedback(
+    suite: Annotated[Path, Argument(metavar="SUITE", help="The suite with the judge's models.")],
+    judge: Annotated[str, Option(metavar="NAME", help="A rubric or a panel.")],
+    store: StoreUrl = DEFAULT_STORE,
+) -> None:
+    """Make a new version of a judge, with its feedback as examples."""
+    with _explained():
+        from judgegraph.cli.feedback import promote_command
+
+        promote_command(suite, judge, store)
+
+
 @app.command("list")
 def list_types() -> None:
-    """Show the types of judge and of tool, with their options."""
+    """Show the types of judge and of tool with their options, and the templates."""
     with _explained():
         from judgegraph.cli.listing import list_command
 
@@ -138,7 +221,7 @@ def list_types() -> None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(if_interrupted: str = "Interrupted.") -> Iterator[None]:
     from rich.console import Console
 
     from judgegraph.runtime.terminal import safe_text
@@ -151,7 +234,7 @@ def _explained() -> Iterator[None]:
         console.print(safe_text("Error: ", "bold red") + safe_text(str(error)))
         raise typer.Exit(WRONG_SETUP) from None
     except KeyboardInterrupt:
-        console.print("Interrupted. The same command carries on from the stored verdicts.")
+        console.print(if_interrupted)
         raise typer.Exit(INTERRUPTED) from None
 
 

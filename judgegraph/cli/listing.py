@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 
+from judgegraph.criteria.reading import template, template_names
 from judgegraph.graphs.catalogue import find_type, judge_types, options_of
 from judgegraph.graphs.judge import Judge
 from judgegraph.runtime.terminal import safe_text
@@ -40,6 +41,13 @@ def list_command() -> None:
         "Each also takes `version`, a label of your own that changes the judge's version.\n"
         "For your own judge or factory, give module:attribute as the type.\n"
     )
+
+    console.print("Templates\n", style="bold underline")
+    for name in template_names():
+        criterion = template(name)
+        needs = f" Needs {' and '.join(criterion.needs)}." if criterion.needs else ""
+        summary = f"{criterion.criterion.partition('. ')[0]}.{needs}"
+        _show(console, name, summary, iter(()))
 
     console.print("Tools\n", style="bold underline")
     shared = ToolOptions.model_fields

@@ -1,5 +1,7 @@
 """`judgegraph run`."""
 
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -12,6 +14,9 @@ from judgegraph.runs.database import store_path
 from judgegraph.runs.display import counted, dollars, render
 from judgegraph.runs.evaluate import execute
 from judgegraph.runs.plan import Plan
+from judgegraph.runs.setup import Setup
+from judgegraph.runs.shelf import Shelf
+from judgegraph.runs.store import Store
 from judgegraph.runtime.terminal import safe_text
 
 
@@ -19,8 +24,8 @@ def run_command(flags: Flags) -> int:
     setup, store = setup_for(flags), store_path(flags.store)
     data = setup.data if isinstance(setup.data, Path) else setup.data.path
     outputs = Outputs(flags, setup.dingo, inputs=[flags.source, split_sheet(data)[0], store])
-    plan = setup.plan(flags.limit)
     console = Console()
+    plan = _with_promotions(setup, store, console).plan(flags.limit)
     if flags.dry_run:
         console.print(safe_text(_forecast(plan)), soft_wrap=True)
         return 0
@@ -31,6 +36,21 @@ def run_command(flags: Flags) -> int:
     if outputs.dingo_folder:
         console.print(safe_text(f"Dingo's files are in {outputs.dingo_folder}"), soft_wrap=True)
     return report.exit_code
+
+
+def _with_promotions(setup: Setup, path: Path, console: Console) -> Setup:
+    """A suite's judges as a server on the same store has them."""
+    if not (setup.maker and setup.settings.name and path.exists()):
+        return setup
+    with closing(Store(path)) as store:
+        shelf = Shelf(setup.settings.name, setup.maker, setup.judges, store)
+        learned = [shelf.find(name) for name in setup.judges if shelf.history(name)[-1].promoted]
+    for each in learned:
+        note = f"{each.name} has {counted(len(each.examples), 'promoted example')} from the store."
+        if unfit := len(each.revision.promoted) - len(each.examples):
+            note += f" Left out, as they no longer fit it: {unfit}."
+        console.print(safe_text(note), soft_wrap=True)
+    return replace(setup, judges={**setup.judges, **{each.name: each.judge for each in learned}})
 
 
 def _forecast(plan: Plan) -> str:

@@ -22,7 +22,7 @@ _FOR_A_FOLDER = "expectations"
 def setup_for(flags: Flags) -> Setup:
     add_import_folder(Path.cwd())
     is_data = flags.judge or flags.source.is_dir() or {"input", "turns"} & _keys_in(flags.source)
-    setup = _from_flags(flags).setup(flags.source.parent) if is_data else _from_file(flags)
+    setup = _from_flags(flags).setup(Path()) if is_data else _from_file(flags)
     if setup.views and (given := _given(flags, "field", "target")):
         raise ConfigError(f"{_flag(next(iter(given)))} does not go with a Dingo configuration.")
 

@@ -45,7 +45,7 @@ class Columns:
     def is_known(self, column: str) -> bool:
         return field_named(column) is not None or normal_name(column) in self._named
 
-    def case_from(self, row: Mapping[str, Any], default_id: str) -> Case:
+    def case_from(self, row: Mapping[str, Any], default_id: str | None) -> Case:
         values: dict[str, Any] = {}
         rest = dict(row)
         for field, column in self._usual_columns(tuple(row)).items():

@@ -6,6 +6,7 @@ from typing import Any
 
 from langgraph.types import Checkpointer
 
+from judgegraph.criteria.showing import Showing
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.options import ContextChars, Iterations, required_model, validated
 from judgegraph.graphs.spec import Spec
@@ -14,7 +15,6 @@ from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.agent import SCALE, AgentNodes, AgentState
 from judgegraph.nodes.aggregate import aggregate
 from judgegraph.nodes.inquiry import Inquiry
-from judgegraph.nodes.showing import Showing
 from judgegraph.nodes.tools import ToolsNode
 from judgegraph.runtime.digest import source_digest
 from judgegraph.schema.criterion import Wording
@@ -81,6 +81,7 @@ def agent_judge(
         ],
         requires=["output", *nodes.showing.required],
         reads={"output", *nodes.showing.paths},
+        standard="\n".join(nodes.criteria.values()),
         clients=[client],
         allow_self_evaluation=allow_self_evaluation,
         most_usage=partial(nodes.most_usage, rounds=max_iterations),

@@ -4,12 +4,12 @@ from typing import Any
 
 from langgraph.types import Checkpointer
 
+from judgegraph.criteria.brief import Brief
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.options import Threshold, required_model, validated
 from judgegraph.graphs.rubric import rubric_judge
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.rubric import RubricNodes
-from judgegraph.nodes.showing import Showing
 from judgegraph.schema.criterion import Category, Criterion
 
 _CRITERION = (
@@ -48,11 +48,9 @@ def answer_relevance(
         threshold: The lowest score that passes. A partial answer scores 0.5.
         allow_self_evaluation: Let a model judge an output that it wrote.
     """
-    nodes = RubricNodes(
-        criterion=Criterion(criterion=_CRITERION, categories=_CATEGORIES, threshold=threshold),
-        showing=Showing(["input"]),
-        client=required_model(model, "answer_relevance"),
-        template=PromptFile("rubric"),
-        empty_fails=True,
+    criterion = Criterion(
+        criterion=_CRITERION, categories=_CATEGORIES, threshold=threshold, empty_fails=True
     )
+    client = required_model(model, "answer_relevance")
+    nodes = RubricNodes(Brief(criterion, ["input"]), client, PromptFile("rubric"))
     return rubric_judge(nodes, allow_self_evaluation, name, version, checkpointer)

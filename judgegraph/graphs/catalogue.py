@@ -15,6 +15,8 @@ ENTRY_POINT_GROUP = "judgegraph.judges"
 _TYPES_BY_MODULE = {
     "hallucination": "hallucination",
     "rubric": "rubric",
+    "panel": "panel",
+    "pairwise": "pairwise",
     "agent_judge": "agent_judge",
     "fact_check": "fact_check",
     "answer_relevance": "answer_relevance",

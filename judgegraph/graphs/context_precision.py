@@ -4,6 +4,7 @@ from typing import Any
 
 from langgraph.types import Checkpointer
 
+from judgegraph.criteria.brief import Brief
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.options import Threshold, required_model, validated
 from judgegraph.graphs.spec import Spec
@@ -11,7 +12,6 @@ from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.precision import PrecisionNodes
 from judgegraph.nodes.rubric import RubricNodes
-from judgegraph.nodes.showing import Showing
 from judgegraph.nodes.state import State
 from judgegraph.runtime.digest import source_digest
 from judgegraph.schema.criterion import Category, Criterion
@@ -23,7 +23,6 @@ _USEFUL = Criterion(
         Category(label="useful", definition="It gives all or a part of the answer.", score=1),
         Category(label="useless", definition="It gives none, even if on the same topic.", score=0),
     ),
-    threshold=0.5,
 )
 
 
@@ -43,7 +42,7 @@ def context_precision(
         threshold: The lowest average precision that passes.
     """
     client = required_model(model, "context_precision")
-    rubric = RubricNodes(_USEFUL, Showing(["input", "reference"]), client, PromptFile("rubric"))
+    rubric = RubricNodes(Brief(_USEFUL, ["input", "reference"]), client, PromptFile("rubric"))
     nodes = PrecisionNodes(rubric, threshold)
     spec = Spec(
         type="context_precision",

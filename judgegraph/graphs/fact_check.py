@@ -63,6 +63,7 @@ def fact_check(
         describe=lambda: [nodes.describe(), allow_self_evaluation, version],
         requires=["output"],
         reads={"input", "output"},
+        standard="Every claim of the output is true.",
         clients=[client],
         allow_self_evaluation=allow_self_evaluation,
         most_usage=partial(nodes.most_usage, rounds=max_iterations),

@@ -61,13 +61,14 @@ def hallucination(
         name=name,
         describe=lambda: [nodes.describe(), allow_self_evaluation, version],
         requires=["output", "trace" if contexts_from == "trace" else "contexts"],
-        makes_do={"contexts": _shows_a_run} if contexts_from == "all" else {},
+        has={"contexts": _has_sources} if contexts_from == "all" else {},
         advice={"contexts": "Or give the judge tools, such as search_documents, to find evidence."},
         reads={
             "input",
             "output",
             *({"contexts", "trace"} if contexts_from == "all" else {contexts_from}),
         },
+        standard="Every claim of the output is backed by the sources.",
         clients=clients_of(chosen),
         allow_self_evaluation=allow_self_evaluation,
         most_usage=nodes.most_usage,
@@ -87,6 +88,7 @@ def hallucination(
     return as_judge_with_tools(ResearchState, gather, use_tools, spec, max_iterations, checkpointer)
 
 
-def _shows_a_run(case: Case) -> bool:
+def _has_sources(case: Case) -> bool:
     """A bare question and answer does not say that the application had no sources."""
-    return bool(case.trace and (case.trace.tool_calls or case.trace.model_calls))
+    shows_a_run = case.trace and (case.trace.tool_calls or case.trace.model_calls)
+    return case.contexts is not None or bool(shows_a_run)

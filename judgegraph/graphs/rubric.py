@@ -5,26 +5,29 @@ from typing import Any
 
 from langgraph.types import Checkpointer
 
+from judgegraph.criteria.brief import Brief
+from judgegraph.criteria.examples import MAX_EXAMPLE_CHARS
+from judgegraph.criteria.reading import read_criterion
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.options import ContextChars, required_model, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.rubric import RubricNodes, RubricState
-from judgegraph.nodes.showing import Showing
-from judgegraph.schema.criterion import PASS_OR_FAIL, Criterion
 from judgegraph.text.transcript import MAX_TRACE_CHARS
 
 
 @validated
 def rubric(
-    criterion: str,
+    criterion: Any,
     model: Any = None,
     *,
-    categories: Any = PASS_OR_FAIL,
-    threshold: float = 0.5,
+    categories: Any = None,
+    threshold: float | None = None,
+    examples: Any = None,
     show: Sequence[str] | None = None,
     max_trace_chars: ContextChars = MAX_TRACE_CHARS,
+    max_example_chars: ContextChars = MAX_EXAMPLE_CHARS,
     allow_self_evaluation: bool = False,
     name: str = "rubric",
     version: str | int | float | None = None,
@@ -33,22 +36,22 @@ def rubric(
     """Judge the output by a criterion in plain words. Needs a model.
 
     Args:
-        criterion: What a good output does, such as "The reply stays polite."
+        criterion: What a good output does, such as "The reply stays polite." Or a template's
+            name, or a YAML or JSON file like a template.
         model: A model's name, a Model, or any LangChain chat model.
         categories: Each with a label, a definition, a score from 0 to 1 and, if you like,
-            examples. By default, pass and fail.
-        threshold: The lowest score that passes.
+            examples. By default the template's, or pass and fail.
+        threshold: The lowest score that passes. By default the template's, or 0.5.
+        examples: More examples, each with a label and an output, or a file of them.
         show: The fields that the model sees beside the output, such as reference or metadata.KEY.
             Every case must then have them. By default: input, contexts, reference and trace.
         max_trace_chars: How much of a trace the model sees. The verdict says what was cut.
+        max_example_chars: How much of the examples goes in one prompt.
         allow_self_evaluation: Let a model judge an output that it wrote.
     """
-    nodes = RubricNodes(
-        criterion=Criterion(criterion=criterion, categories=categories, threshold=threshold),
-        showing=Showing(show, max_trace_chars),
-        client=required_model(model, "rubric"),
-        template=PromptFile("rubric"),
-    )
+    read = read_criterion(criterion, categories, threshold, examples)
+    brief = Brief(read, show, max_example_chars, max_trace_chars=max_trace_chars)
+    nodes = RubricNodes(brief, required_model(model, "rubric"), PromptFile("rubric"))
     return rubric_judge(nodes, allow_self_evaluation, name, version, checkpointer)
 
 
@@ -63,8 +66,8 @@ def rubric_judge(
         type="rubric",
         name=name,
         describe=lambda: [nodes.describe(), allow_self_evaluation, version],
-        requires=["output", *nodes.showing.required],
-        reads={"output", *nodes.showing.paths},
+        **nodes.brief.demands(),
+        brief=nodes.brief,
         clients=[nodes.client],
         allow_self_evaluation=allow_self_evaluation,
         most_usage=nodes.most_usage,

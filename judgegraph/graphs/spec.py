@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from judgegraph.criteria.brief import Brief
 from judgegraph.llm.client import Client
 from judgegraph.llm.identity import refuse_own_output
 from judgegraph.runtime.digest import digest
@@ -23,13 +24,17 @@ class Spec:
     reads: Collection[str]
     # What else a user can do about a missing field.
     advice: Mapping[str, str] = field(default_factory=dict)
-    # For a required field, whether a case can do without it.
-    makes_do: Mapping[str, Callable[[Case], bool]] = field(default_factory=dict)
+    # For a required field, whether a case has what it takes, if being there does not settle that.
+    has: Mapping[str, Callable[[Case], bool]] = field(default_factory=dict)
     # Raises a `ConfigError` if what a case expects of this judge is not valid.
     inspect: Callable[[Case], Any] | None = None
     # Those of the judges that it is made of, each of which admits a case for itself.
     members: Sequence["Spec"] = ()
     clients: Sequence[Client] = ()
+    # Of a judge that chooses among categories.
+    brief: Brief | None = None
+    # Of any other: what a good output does, for a person who labels the same cases.
+    standard: str | None = None
     allow_self_evaluation: bool = False
     # None when the user's own code decides how often models are called.
     most_usage: Callable[[Case], Usage] | None = lambda case: Usage()
@@ -51,8 +56,7 @@ class Spec:
             yield from member.with_members()
 
     def lacks(self, case: Case, path: str) -> bool:
-        makes_do = self.makes_do.get(path)
-        return case.lookup(path) is None and not (makes_do and makes_do(case))
+        return not self.has[path](case) if path in self.has else case.lookup(path) is None
 
     def admit(self, case: Case) -> None:
         """Raise a `Fault` if this judge must not take this case."""

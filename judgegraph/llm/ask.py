@@ -33,7 +33,7 @@ class Question(Protocol):
         """The whole, valid answer, in a form that `read` accepts again. Or `InvalidReply`."""
 
 
-async def ask(client: Client, question: Question, *, sample: int = 0) -> dict[str, Any]:
+async def ask(client: Client, question: Question, *, sample: int | str = 0) -> dict[str, Any]:
     """A valid answer to `question`, or a `Fault`. Each `sample` is cached by itself."""
     controls = current_controls()
     prompt = question.prompt()

@@ -1,41 +1,26 @@
-"""One question to a model: which category does this output fall in?"""
+"""One question to a model: which of these labels fits?"""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
-from judgegraph.llm.prompt import Prompt, PromptFile, object_schema, parts_of
+from judgegraph.llm.prompt import Prompt, PromptFile, object_schema
 from judgegraph.llm.reply import expect_keys, expect_label, expect_text
-from judgegraph.schema.criterion import Criterion
 
-_MAX_REASONING_CHARS = 1_000
+MAX_REASONING_CHARS = 1_000
 
 
 class RubricQuestion:
-    def __init__(
-        self, template: PromptFile, criterion: Criterion, shown: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, template: PromptFile, labels: Sequence[str], **values: Any) -> None:
         self._template = template
-        self._criterion = criterion
-        self._shown = shown
-        self._labels = [category.label for category in criterion.categories]
+        self._labels = list(labels)
+        self._values = values
 
     def prompt(self) -> Prompt:
         schema = object_schema(
-            reasoning={"type": "string", "maxLength": _MAX_REASONING_CHARS},
+            reasoning={"type": "string", "maxLength": MAX_REASONING_CHARS},
             label={"type": "string", "enum": self._labels},
         )
-        examples = [
-            (category.label, parts_of(example.model_dump(exclude={"reason"})), example.reason)
-            for category in self._criterion.categories
-            for example in category.examples
-        ]
-        return self._template.render(
-            schema,
-            criterion=self._criterion.criterion,
-            categories=self._criterion.categories,
-            examples=examples,
-            parts=parts_of(self._shown),
-        )
+        return self._template.render(schema, **self._values)
 
     def read(self, reply: dict[str, Any]) -> dict[str, Any]:
         expect_keys(reply, ("reasoning", "label"))

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from judgegraph.criteria.showing import Showing, with_cut
 from judgegraph.llm.findings import Scale
 from judgegraph.llm.prompt import parts_of
 from judgegraph.nodes.aggregate import add_up
 from judgegraph.nodes.inquiry import Finding, Inquiry
 from judgegraph.nodes.outcome import Outcome, Update, abstained, decided, faulted
-from judgegraph.nodes.showing import Showing, with_cut
 from judgegraph.nodes.state import State, case_of
 from judgegraph.schema.case import Case
 from judgegraph.schema.verdict import Usage

@@ -7,14 +7,14 @@ from typing import Any
 from judgegraph.checks.expected import Ask, Expected
 from judgegraph.checks.graders import Grader
 from judgegraph.checks.trajectory import Matching
+from judgegraph.criteria.brief import Brief
 from judgegraph.llm.client import Client
 from judgegraph.llm.identity import refuse_own_output
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.aggregate import add_up
 from judgegraph.nodes.finding import as_update, without_blocking
 from judgegraph.nodes.outcome import Update, abstained, decided, faulted
-from judgegraph.nodes.rubric import RubricNodes
-from judgegraph.nodes.showing import Showing
+from judgegraph.nodes.rubric import RubricNodes, plan_for
 from judgegraph.nodes.state import ParentState, case_of
 from judgegraph.schema.case import Case
 from judgegraph.schema.criterion import PASS_OR_FAIL, Category, Criterion
@@ -84,7 +84,7 @@ class ExpectationNodes:
             rubric = self._rubric(ask.check)
             if not self.allow_self_evaluation:
                 refuse_own_output(rubric.client.name, case)
-            planned: Any = rubric.plan_for(case)
+            planned: Any = plan_for(rubric.brief, case)
             return planned if "outcome" in planned else await rubric.reason(planned)
         except Fault as fault:
             return faulted(fault)
@@ -99,9 +99,9 @@ class ExpectationNodes:
             criterion=grader.criterion(),
             categories=_GRADES if grader.threshold else PASS_OR_FAIL,
             threshold=grader.threshold or 0.5,
+            empty_fails=True,
         )
-        showing = Showing(grader.shows())
-        return RubricNodes(criterion, showing, self.client, self.template, empty_fails=True)
+        return RubricNodes(Brief(criterion, grader.shows()), self.client, self.template)
 
 
 def _turn_of(case: Case, number: int, expected: Expected) -> Case | None:

@@ -58,8 +58,8 @@ class PrecisionNodes:
             if faults:
                 raise faults[0]
             if context.strip():
-                shown = {**case.filled(self.rubric.showing.paths), "output": context}
-                update = await self.rubric.reason({"shown": shown})
+                shown = {**case.filled(self.rubric.brief.showing.paths), "output": context}
+                update = await self.rubric.reason({"material": {"shown": shown}})
         except Fault as fault:
             faults.append(fault)
             update = faulted(fault)

@@ -3,67 +3,66 @@
 from dataclasses import dataclass
 from typing import Any
 
+from judgegraph.criteria.brief import Brief, Material
+from judgegraph.criteria.showing import with_cut
 from judgegraph.llm.ask import ask, most_usage
 from judgegraph.llm.client import Client
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.llm.rubric_question import RubricQuestion
 from judgegraph.nodes.outcome import Update, abstained, decided
-from judgegraph.nodes.showing import Showing, with_cut
 from judgegraph.nodes.state import CoreState, case_of
 from judgegraph.runtime.digest import source_digest
 from judgegraph.schema.case import Case
-from judgegraph.schema.criterion import Criterion
 from judgegraph.schema.verdict import Usage
 
 
 class RubricState(CoreState, total=False):
-    shown: dict[str, Any]
-    cut: str
+    material: Material
 
 
 @dataclass(frozen=True)
 class RubricNodes:
-    criterion: Criterion
-    showing: Showing
+    brief: Brief
     client: Client
     template: PromptFile
-    # Whether an empty output fails even where there is no reference.
-    empty_fails: bool = False
 
     def describe(self) -> Any:
-        wording = [self.criterion.model_dump(), self.showing.describe(), self.template.source]
-        logic = source_digest(RubricNodes, RubricQuestion)
-        return [wording, self.client.identity, self.empty_fails, logic]
+        logic = source_digest(RubricNodes)
+        return [self.brief.describe(), self.template.source, self.client.identity, logic]
 
     async def plan(self, state: RubricState) -> Update:
-        return self.plan_for(case_of(state))
+        return plan_for(self.brief, case_of(state))
 
     async def reason(self, state: RubricState) -> Update:
-        answer = await ask(self.client, self._question(state["shown"]))
-        category = self.criterion.category(answer["label"])
-        update = decided(
-            self.criterion.passes(category),
-            answer["reasoning"] or category.definition,
-            score=category.score,
-            label=category.label,
-            details={"model": self.client.name, "shown": list(state["shown"])},
-        )
-        return {"outcome": with_cut(update["outcome"], state.get("cut"))}
+        material = state["material"]
+        answer = await ask(self.client, self._question(material))
+        details = {"model": self.client.name, **self.brief.details(material)}
+        update = labelled(self.brief, answer["label"], answer["reasoning"], details=details)
+        return {"outcome": with_cut(update["outcome"], material.get("cut"))}
 
     def most_usage(self, case: Case) -> Usage:
-        shown = self.plan_for(case).get("shown")
-        return most_usage(self.client, self._question(shown).prompt()) if shown else Usage()
+        material = plan_for(self.brief, case).get("material")
+        return most_usage(self.client, self._question(material).prompt()) if material else Usage()
 
-    def plan_for(self, case: Case) -> Update:
-        shown, cut = self.showing.of(case)
-        may_be_empty = "reference" not in shown and not self.empty_fails
-        if (case.output or "").strip() or (may_be_empty and "trace" in shown):
-            return {"shown": {**shown, "output": case.output}, **({"cut": cut} if cut else {})}
-        if may_be_empty:
-            return abstained("The output is empty, so there is nothing to judge.")
-        worst = min(self.criterion.categories, key=lambda category: category.score)
-        reason = "The output is empty, where an answer is expected."
-        return decided(False, reason, score=worst.score, label=worst.label)
+    def _question(self, material: Material) -> RubricQuestion:
+        return self.brief.question(self.template, material, opening=None)
 
-    def _question(self, shown: dict[str, Any]) -> RubricQuestion:
-        return RubricQuestion(self.template, self.criterion, shown)
+
+def plan_for(brief: Brief, case: Case) -> Update:
+    """The material for a model, or the outcome if there is nothing to ask."""
+    material = brief.material(case)
+    shown = material["shown"]
+    may_be_empty = "reference" not in shown and not brief.criterion.empty_fails
+    if (case.output or "").strip() or (may_be_empty and "trace" in shown):
+        return {"material": material}
+    if may_be_empty:
+        return abstained("The output is empty, so there is nothing to judge.")
+    worst = min(brief.criterion.categories, key=lambda category: category.score)
+    return labelled(brief, worst.label, "The output is empty, where an answer is expected.")
+
+
+def labelled(brief: Brief, label: str, reason: str, **fields: Any) -> Update:
+    """Code turns a label into a score and a status."""
+    category = brief.category(label)
+    passes, reason = brief.criterion.passes(category), reason or category.definition
+    return decided(passes, reason, score=category.score, label=label, **fields)

@@ -20,12 +20,13 @@ class Attempts:
 
     def add(self, verdict: CaseVerdict) -> None:
         statuses = self._open.setdefault(verdict.case_id, [])
+        is_decided, was_decided = verdict.score is not None, {"pass", "fail"} & set(statuses)
+        self.decided_cases += is_decided and not was_decided
         statuses.append(verdict.status)
         if len(statuses) < self.repeats:
             return
         del self._open[verdict.case_id]
         decided = statuses.count("pass") + statuses.count("fail")
-        self.decided_cases += bool(decided)
         if decided == self.repeats:
             self._cases_by_passes[statuses.count("pass")] += 1
         else:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from judgegraph.runs.tables import SCHEMA_VERSION
 from judgegraph.runtime.paths import user_path
-from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.errors import ConfigError, StoreError
 
 _VERSION_TABLE = "judgegraph_version"
 _LOCK_SECONDS = 30
@@ -47,7 +47,7 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except (SQLAlchemyError, sqlite3.Error, OSError) as error:
         cause = getattr(error, "orig", None) or error
-        raise ConfigError(f"The store {path} cannot be used: {cause}.") from None
+        raise StoreError(f"The store {path} cannot be used: {cause}.") from None
 
 
 def connect(path: Path) -> Connection:

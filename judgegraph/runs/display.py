@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from judgegraph.runs.rates import ABOUT_MEMBERS, percent, rates_of
 from judgegraph.runs.summary import TARGET_ERROR, Summary
 from judgegraph.runtime.terminal import safe_text
 from judgegraph.schema.verdict import CaseVerdict, Usage
@@ -67,17 +68,12 @@ def _table(report: "Report") -> Table:
     table.add_column("judge", overflow="fold")
     for heading in ("pass", "fail", "abstain", "error", "pass rate", "95% interval"):
         table.add_column(heading, justify="right", overflow="fold")
-    for summary in report.summaries.values():
-        counts = (summary.passed, summary.failed, summary.abstained, summary.errors)
-        rate = "-" if summary.pass_rate is None else _percent(summary.pass_rate)
-        interval = " to ".join(map(_percent, summary.interval or ())) or "-"
-        table.add_row(_line(summary.judge), *(f"{count:,}" for count in counts), rate, interval)
+    for rates in rates_of(report.summaries.values()):
+        name = Padding(_line(rates.judge), (0, 0, 0, 2 * rates.depth))
+        counts = (f"{count:,}" for count in rates.counts.values())
+        style = "dim" if rates.depth else None
+        table.add_row(name, *counts, rates.rate_in_words, rates.interval_in_words, style=style)
     return table
-
-
-def _percent(rate: float) -> str:
-    """Rounding never makes a rate look perfect, or nil."""
-    return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
 
 
 def _about_the_target(report: "Report") -> Iterator[Text]:
@@ -102,7 +98,7 @@ def _repeats(summary: Summary) -> Iterator[Text]:
     k, left_out = attempts.repeats, ""
     rates = "no pass@k or pass^k"
     if attempts.cases:
-        any_one, every = _percent(summary.pass_at_k[k]), _percent(summary.pass_hat_k[k])
+        any_one, every = percent(summary.pass_at_k[k]), percent(summary.pass_hat_k[k])
         rates = f"pass@{k} {any_one}, pass^{k} {every}, over {counted(attempts.cases, 'case')}"
     if attempts.left_out:
         left_out = f" Left out for an undecided attempt: {counted(attempts.left_out, 'case')}."
@@ -111,6 +107,11 @@ def _repeats(summary: Summary) -> Iterator[Text]:
 
 def _notes(summary: Summary) -> Iterator[Text]:
     yield from _repeats(summary)
+    for rates in rates_of([summary]):
+        if rates.note:
+            yield _line(f"{rates.judge}: {rates.note}", chars=1_000)
+    if summary.members:
+        yield _line(f"{summary.judge}: {ABOUT_MEMBERS}", "dim")
     if summary.member_errors:
         verdicts = counted(summary.member_errors, "verdict")
         note = f"A member had an error in {verdicts} that it could not have changed."

@@ -13,6 +13,7 @@ from judgegraph.runs.ledger import Ledger, StoredLedger
 from judgegraph.runs.limits import Limits, RunBudget
 from judgegraph.runs.plan import Plan, RunSettings, make_plan
 from judgegraph.runs.progress import progress_bar
+from judgegraph.runs.rates import rates_of
 from judgegraph.runs.report import Report
 from judgegraph.runs.runner import Runner
 from judgegraph.runtime.garbage import ignoring_old_objects
@@ -73,7 +74,7 @@ def execute(
             from judgegraph.runs.store import Store
 
             store = stack.enter_context(closing(Store(store_path(location))))
-            ledger = StoredLedger(store, plan.key(), plan.name, settings.content, fresh)
+            ledger = StoredLedger(store, plan, fresh)
             if cache and settings.content == "keep":
                 controls = Controls(cache=store, budget=budget)
 
@@ -84,7 +85,7 @@ def execute(
             run_sync(runner.run())
         summaries = runner.summaries
         has_errors = any(summary.errors for summary in summaries.values())
-        ledger.end(finished=not has_errors)
+        ledger.end(rates_of(summaries.values()), finished=not has_errors)
 
     gates = [
         gate for summary in summaries.values() for gate in apply_gates(settings.gates, summary)

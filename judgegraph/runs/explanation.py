@@ -21,7 +21,12 @@ def _lines(verdict: Verdict, indent: str) -> Iterator[str]:
     about = f" ({about})" if about and about != verdict.status else ""
     # A parent's reason only repeats those of its children.
     reason = verdict.reason.partition(". ")[0] if verdict.children else verdict.reason
-    yield _line(indent, f"{verdict.judge}: {verdict.status}{about}. {reason}")
+    when = (
+        f", round {verdict.details['round']}"
+        if "weight" in verdict.details and "round" in verdict.details
+        else ""
+    )
+    yield _line(indent, f"{verdict.judge}{when}: {verdict.status}{about}. {reason}")
     indent += "  "
     for claim in sorted(verdict.claims, key=lambda claim: not claim.flagged):
         yield _line(indent, f"{claim.label}: {claim.statement or claim.text}")

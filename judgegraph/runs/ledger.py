@@ -1,51 +1,19 @@
 """Where the verdicts of one run go: into memory, or into a store from which it can carry on."""
 
-import hashlib
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from judgegraph.graphs.judge import Judge
-from judgegraph.runs.content import Content, without_text
+from judgegraph.runs.content import without_text
+from judgegraph.runs.job import Job, body_of, hash_of
+from judgegraph.runs.plan import Plan
+from judgegraph.runs.rates import Rates
 from judgegraph.schema.case import Case
 from judgegraph.schema.verdict import CaseVerdict
 from judgegraph.targets.trial import Produced
 
 if TYPE_CHECKING:
     from judgegraph.runs.store import Store
-
-
-@dataclass(frozen=True)
-class Job:
-    """One case for one judge. `position` orders the jobs by case, and then by judge."""
-
-    position: int
-    case: Case
-    name: str
-    judge: Judge
-    repeat: int | None = None
-
-    def place(self) -> dict[str, Any]:
-        """The fields that set a verdict in a run. A dataset gives every case an id."""
-        return {"judge": self.name, "case_id": self.case.id or "", "repeat": self.repeat}
-
-    @cached_property
-    def case_body(self) -> str:
-        return _body_of(self.case)
-
-    @cached_property
-    def case_hash(self) -> str:
-        return _hash_of(self.case_body)
-
-
-def _body_of(case: Case) -> str:
-    return case.model_dump_json(exclude_defaults=True)
-
-
-def _hash_of(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()
 
 
 class Ledger:
@@ -64,7 +32,7 @@ class Ledger:
     async def add_output(self, key: str, produced: Produced) -> None:
         """Keeps what the target produced, if it can."""
 
-    def end(self, *, finished: bool) -> None:
+    def end(self, rates: Iterable[Rates], *, finished: bool) -> None:
         """`finished` means that nothing is left to carry on."""
 
     def read(self) -> Iterator[CaseVerdict]:
@@ -74,15 +42,15 @@ class Ledger:
 class StoredLedger(Ledger):
     """Each start is a run of its own, so two at once cannot overwrite each other's verdicts."""
 
-    def __init__(self, store: "Store", key: str, name: str, content: Content, fresh: bool) -> None:
+    def __init__(self, store: "Store", plan: Plan, fresh: bool) -> None:
         super().__init__()
         self._store = store
-        self._key = key
-        self._content = content
+        self._key = key = plan.key()
+        self._content = plan.settings.content
         if fresh:
             store.retire_runs(key)
         self._earlier_runs = store.resumable_runs(key)
-        self._run = store.start_run(key, name)
+        self._run = store.start_run(key, plan.name, self._content, plan.judges.values())
 
     def earlier_verdict(self, job: Job) -> CaseVerdict | None:
         if not self._earlier_runs:
@@ -98,8 +66,8 @@ class StoredLedger(Ledger):
 
     async def add_output(self, key: str, produced: Produced) -> None:
         if self._content == "keep":
-            body = _body_of(produced.case)
-            await self._store.add_output(self._run, key, _hash_of(body), body, produced.failure)
+            body = body_of(produced.case)
+            await self._store.add_output(self._run, key, hash_of(body), body, produced.failure)
 
     async def add(self, job: Job, verdict: CaseVerdict) -> None:
         case_body: str | None = job.case_body
@@ -108,8 +76,8 @@ class StoredLedger(Ledger):
             verdict, case_body = without_text(verdict), None
         await self._store.add_verdict(self._run, job.position, verdict, job.case_hash, case_body)
 
-    def end(self, *, finished: bool) -> None:
-        self._store.end_run(self._run)
+    def end(self, rates: Iterable[Rates], *, finished: bool) -> None:
+        self._store.end_run(self._run, rates)
         if finished:
             self._store.retire_runs(self._key)
 

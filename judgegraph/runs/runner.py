@@ -10,11 +10,11 @@ from langchain_core.runnables import RunnableConfig
 from judgegraph.llm.controls import CONFIG_KEY, Controls
 from judgegraph.llm.failures import STOPS_A_RUN
 from judgegraph.nodes.outcome import Update, decided, faulted
-from judgegraph.runs.ledger import Job, Ledger
+from judgegraph.runs.job import Job
+from judgegraph.runs.ledger import Ledger
 from judgegraph.runs.plan import Plan
 from judgegraph.runs.summary import TARGET_ERROR, Summary, calls_made, errors_in
 from judgegraph.runtime.digest import digest
-from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import CaseVerdict, Verdict
@@ -89,7 +89,7 @@ class Runner:
         """`unjudged` is the outcome of a case on which the target left nothing to judge."""
         earlier = None if unjudged else self._ledger.earlier_verdict(job)
         if unjudged:
-            verdict = _without_judging(job, unjudged)
+            verdict = job.unjudged(unjudged)
         else:
             verdict = await self._judge(job) if earlier is None else earlier
         await self._ledger.add(job, verdict)
@@ -98,30 +98,15 @@ class Runner:
 
     async def _judge(self, job: Job) -> CaseVerdict:
         if self.stopped:
-            return _error(job, Fault("stopped", "Not judged, because the run had stopped."))
-        try:
-            verdict = None
-            # Cheaper than `ainvoke`, which also reads the whole output after every node.
-            async for update in job.judge.astream(job.case, self._config, stream_mode="updates"):
-                verdict = update.get("verdict", {}).get("verdict")
-        except Exception as error:
-            return _error(job, Fault("exception", describe_error(error)))
-        if verdict is None:
-            return _error(job, Fault("interrupted", "The judge paused for a person's input."))
+            stopped = Fault("stopped", "Not judged, because the run had stopped.")
+            return job.unjudged(faulted(stopped))
+        verdict = await job.judged(self._config)
         for cause in (*errors_in(verdict), *(call.error for call in calls_made(verdict))):
             if cause and cause.kind in STOPS_A_RUN:
                 self.stopped = self.stopped or f"The run stopped. {cause.message}"
-        return CaseVerdict(**{**dict(verdict), **job.place()})
+        return verdict
 
 
 async def _work_through(work: Iterator[_Work]) -> None:
     for piece in work:
         await piece()
-
-
-def _error(job: Job, fault: Fault) -> CaseVerdict:
-    return _without_judging(job, faulted(fault))
-
-
-def _without_judging(job: Job, update: Update) -> CaseVerdict:
-    return CaseVerdict(version=job.judge.version, **job.place(), **update["outcome"])

@@ -8,6 +8,7 @@ from judgegraph.datasets.dataset import Source
 from judgegraph.graphs.judge import Judge
 from judgegraph.runs.dingo.results import Layout
 from judgegraph.runs.plan import Plan, RunSettings, Views, make_plan
+from judgegraph.runs.suite_judges import SuiteJudges
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Setup:
     judges: Mapping[str, Judge]
     views: Views = field(default_factory=dict)
     dingo: Layout = field(default_factory=Layout)
+    # Of a suite, to build a judge again with more examples.
+    maker: SuiteJudges | None = None
 
     def plan(self, limit: int | None = None) -> Plan:
         return make_plan(self.data, self.judges, self.settings, limit, self.views)

@@ -2,18 +2,25 @@
 
 import asyncio
 import json
+import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ClauseElement, Connection, bindparam, insert, select, update
+from sqlalchemy import ClauseElement, Connection, bindparam, func, insert, select, update
 from sqlalchemy.dialects import sqlite
 
+from judgegraph.graphs.judge import Judge
+from judgegraph.runs.content import Content
 from judgegraph.runs.database import connect, explained
-from judgegraph.runs.tables import cases, outputs, replies, runs, verdicts
+from judgegraph.runs.rates import Rates
+from judgegraph.runs.review.doubt import doubt_of
+from judgegraph.runs.review.scale import scale_of
+from judgegraph.runs.tables import cases, outputs, replies, revisions, runs, scales, verdicts
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.verdict import CaseVerdict
 
@@ -28,6 +35,7 @@ _ADD_CASE = _sql(sqlite.insert(cases).on_conflict_do_nothing())
 _ADD_OUTPUT = _sql(sqlite.insert(outputs).on_conflict_do_nothing())
 _ADD_REPLY = _sql(sqlite.insert(replies).on_conflict_do_nothing())
 _FIND_REPLY = _sql(select(replies.c.body).where(replies.c.key == bindparam("key")))
+_LAST_REVISION = _sql(select(func.max(revisions.c.id)))
 
 _FIND_VERDICT = (
     select(verdicts.c.body)
@@ -57,22 +65,33 @@ class Store:
 
     def resumable_runs(self, key: str) -> list[int]:
         query = select(runs.c.id).where(runs.c.key == key, runs.c.resumable)
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             return list(connection.scalars(query))
 
     def retire_runs(self, key: str) -> None:
         """No later start of this command reuses the verdicts that it has so far."""
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             connection.execute(update(runs).where(runs.c.key == key), {"resumable": False})
 
-    def start_run(self, key: str, name: str) -> int:
-        values = {"key": key, "name": name, "started_at": time.time(), "resumable": True}
-        with self._transaction() as connection:
+    def start_run(
+        self, key: str, name: str, content: Content, judges: Iterable[Judge], *, live: bool = False
+    ) -> int:
+        values = {"key": key, "name": name, "started_at": time.time(), "content": content}
+        values |= {"live": live, "resumable": not live}
+        with self.transaction() as connection:
+            for judge in judges:
+                scale = {"version": judge.version, "body": scale_of(judge.spec).model_dump_json()}
+                connection.execute(sqlite.insert(scales).on_conflict_do_nothing(), scale)
             return int(connection.execute(insert(runs), values).lastrowid)
 
-    def end_run(self, run: int) -> None:
-        with self._transaction() as connection:
-            connection.execute(update(runs).where(runs.c.id == run), {"ended_at": time.time()})
+    def end_run(self, run: int, rates: Iterable[Rates]) -> None:
+        values = {"ended_at": time.time(), "rates": json.dumps([asdict(each) for each in rates])}
+        with self.transaction() as connection:
+            connection.execute(update(runs).where(runs.c.id == run), values)
+
+    def last_revision(self) -> int:
+        with self._lock, explained(self.path):
+            return int(self._driver.execute(_LAST_REVISION).fetchall()[0][0] or 0)
 
     async def add_verdict(
         self, run: int, position: int, verdict: CaseVerdict, case_hash: str, case_body: str | None
@@ -87,6 +106,9 @@ class Store:
             "status": verdict.status,
             "score": verdict.score,
             "body": verdict.model_dump_json(),
+            "label": verdict.label,
+            "doubt": doubt_of(verdict),
+            "draw": secrets.randbits(31),
         }
         case = [] if case_body is None else [(_ADD_CASE, {"hash": case_hash, "body": case_body})]
         await self._write(*case, (_ADD_VERDICT, row))
@@ -95,7 +117,7 @@ class Store:
         self, among_runs: Sequence[int], case_hash: str, judge: str, version: str
     ) -> CaseVerdict | None:
         wanted = {"runs": among_runs, "case_hash": case_hash, "judge": judge, "version": version}
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             body = connection.scalar(_FIND_VERDICT, wanted)
         return CaseVerdict.model_validate_json(body) if body else None
 
@@ -113,7 +135,7 @@ class Store:
             .where(outputs.c.key == key, outputs.c.run_id.in_(among_runs))
             .order_by(outputs.c.run_id.desc())
         )
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             row = connection.execute(query).first()
         return None if row is None else (row.body, row.failure)
 
@@ -145,7 +167,7 @@ class Store:
                 self._driver.executemany(statement, rows)
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def transaction(self) -> Iterator[Connection]:
         with self._lock, explained(self.path), self._connection.begin():
             yield self._connection
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import InitVar, dataclass, field
 
+from judgegraph.nodes.panel import first_votes
 from judgegraph.runs.attempts import Attempts
 from judgegraph.schema.verdict import CaseVerdict, Error, ToolCall, Usage, Verdict
 from judgegraph.stats.intervals import wilson_interval
@@ -26,6 +27,13 @@ class Summary:
     target_errors: int = 0
     # Of the decided, those in which a member of the judge had an error that could change nothing.
     member_errors: int = 0
+    # Of a pairwise judge: the cases that were put to it in both orders, and those in which the
+    # order changed its choice.
+    compared: int = field(default=0, repr=False)
+    flipped: int = field(default=0, repr=False)
+    ties: int = field(default=0, repr=False)
+    # Of a panel: each member as it voted alone, and the meta-judge where that was asked.
+    members: dict[str, "Summary"] = field(default_factory=dict, repr=False)
     screened: int = field(default=0, repr=False)
     tool_calls: int = field(default=0, repr=False)
     failed_tool_calls: int = field(default=0, repr=False)
@@ -60,6 +68,16 @@ class Summary:
         return self.passed / decided if decided else None
 
     @property
+    def win_rate(self) -> float | None:
+        """Of a pairwise judge: the wins among wins and losses, without ties and flips."""
+        return self.pass_rate if self.compared else None
+
+    @property
+    def flip_rate(self) -> float | None:
+        """Of a pairwise judge: how often the order of the two outputs changed its choice."""
+        return self.flipped / self.compared if self.compared else None
+
+    @property
     def interval(self) -> tuple[float, float] | None:
         """The pass rate's 95% Wilson interval. It covers sampling, not the judge's mistakes."""
         decided = self.passed + self.failed
@@ -72,6 +90,11 @@ class Summary:
             self.attempts.add(verdict)
         self.target_errors += verdict.label == TARGET_ERROR
         self.member_errors += not verdict.error and bool(errors_in(verdict))
+        self.compared += "flipped" in verdict.details
+        self.flipped += verdict.details.get("flipped") is True
+        self.ties += verdict.label == "tie"
+        for vote in first_votes(verdict):
+            self._member(vote).add(_placed(vote, verdict), reused=reused)
         self.screened += verdict.details.get("verifier") == "screen"
         if reused:
             self.reused += 1
@@ -93,6 +116,16 @@ class Summary:
         else:
             self.failed += 1
             self.worst = sorted([*self.worst, verdict], key=_badness)[:_WORST_KEPT]
+
+    def _member(self, vote: Verdict) -> "Summary":
+        if vote.judge not in self.members:
+            repeats = self.attempts.repeats if self.attempts else 1
+            self.members[vote.judge] = Summary(vote.judge, vote.version, repeats=repeats)
+        return self.members[vote.judge]
+
+
+def _placed(vote: Verdict, among: CaseVerdict) -> CaseVerdict:
+    return CaseVerdict.model_construct(**dict(vote), case_id=among.case_id, repeat=among.repeat)
 
 
 def errors_in(verdict: Verdict) -> list[Error]:

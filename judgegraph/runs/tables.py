@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Float, Index, Integer, MetaData, String, Table, Text
 
-SCHEMA_VERSION = "0002"
+SCHEMA_VERSION = "0003"
 
 metadata = MetaData()
 
@@ -17,6 +17,11 @@ runs = Table(
     Column("ended_at", Float),
     # Until this or a later start of the command finishes without errors, or starts afresh.
     Column("resumable", Boolean, nullable=False),
+    Column("content", String(8)),
+    # Whether it is a server's traffic, and no dataset.
+    Column("live", Boolean),
+    # The lines of its table, once it has ended.
+    Column("rates", Text),
     sqlite_autoincrement=True,
 )
 
@@ -39,7 +44,13 @@ verdicts = Table(
     Column("status", String(16), nullable=False),
     Column("score", Float),
     Column("body", Text, nullable=False),
+    Column("label", Text),
+    # Its place in the two queues for review: from 0 to 1, and a random number.
+    Column("doubt", Float),
+    Column("draw", Integer),
     Index("ix_verdicts_case_hash", "case_hash", "run_id"),
+    # All that counting, filtering and queueing read, so that they never touch a body.
+    Index("ix_verdicts_browse", "run_id", "position", "judge", "status", "label", "doubt", "draw"),
 )
 
 outputs = Table(
@@ -58,4 +69,48 @@ replies = Table(
     Column("key", String(64), primary_key=True),
     Column("body", Text, nullable=False),
     Column("created_at", Float, nullable=False),
+)
+
+# For each version of a judge, the labels that a person can give.
+scales = Table(
+    "scales",
+    metadata,
+    Column("version", String(64), primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# Rows are never changed, since revisions refer to them. A later one corrects an earlier.
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("judge", Text, nullable=False),
+    Column("version", String(64)),
+    Column("case_id", Text),
+    Column("case_hash", String(64), nullable=False),
+    # Null if it was imported, and its verdict is in another store.
+    Column("run_id", Integer),
+    Column("position", Integer),
+    Column("label", Text, nullable=False),
+    Column("passed", Boolean),
+    Column("note", Text, nullable=False),
+    Column("queue", String(16), nullable=False),
+    Column("created_at", Float, nullable=False),
+    Index("ix_feedback_case", "judge", "case_hash"),
+    Index("ix_feedback_verdict", "run_id", "position"),
+    sqlite_autoincrement=True,
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("judge", Text, nullable=False),
+    # Either the name of the suite that defines the judge, or the definition itself.
+    Column("suite", Text),
+    Column("draft", Text),
+    # The ids of the feedback that serves as its examples.
+    Column("promoted", Text, nullable=False),
+    Column("created_at", Float, nullable=False),
+    sqlite_autoincrement=True,
 )

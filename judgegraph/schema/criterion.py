@@ -4,18 +4,26 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from judgegraph.schema.case import Case, case_paths
 from judgegraph.schema.settings import Settings
 
 Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
+MAX_CATEGORIES = 100
+# What a person can say instead of a label.
+UNSURE = "cannot_tell"
 
-class Example(Settings):
-    """An output that belongs in a category."""
 
-    output: str
-    input: str | None = None
-    reference: str | None = None
+class Example(Case):
+    """A case that belongs in a category."""
+
     reason: str | None = None
+
+    @model_validator(mode="after")
+    def _has_an_output(self) -> Self:
+        if self.output is None:
+            raise ValueError("An example needs an output.")
+        return self
 
 
 class Category(Settings):
@@ -41,12 +49,24 @@ PASS_OR_FAIL = (
 
 
 class Criterion(Settings):
+    name: Wording | None = None
+    version: Wording | None = None
     criterion: Wording
-    categories: tuple[Category, ...]
-    threshold: float = Field(ge=0, le=1)
+    categories: tuple[Category, ...] = Field(default=PASS_OR_FAIL, max_length=MAX_CATEGORIES)
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    # The fields that every case must fill. "contexts or input" asks for one of the two.
+    needs: tuple[str, ...] = ()
+    # Whether an empty output fails even where there is no reference.
+    empty_fails: bool = False
+
+    @field_validator("needs", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, needs: Any) -> Any:
+        return [needs] if isinstance(needs, str) else needs
 
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:
+        case_paths([path for either in self.alternatives() for path in either])
         labels = [category.label.casefold() for category in self.categories]
         if len(set(labels)) < len(labels):
             raise ValueError(f"Each category needs a label of its own, found {labels}.")
@@ -57,8 +77,18 @@ class Criterion(Settings):
             )
         return self
 
+    @property
+    def title(self) -> str | None:
+        return self.name and (f"{self.name}, version {self.version}" if self.version else self.name)
+
+    def alternatives(self) -> list[list[str]]:
+        """For each need, the fields that can meet it."""
+        return [need.split(" or ") for need in self.needs]
+
     def passes(self, category: Category) -> bool:
         return category.score >= self.threshold
 
-    def category(self, label: str) -> Category:
-        return next(category for category in self.categories if category.label == label)
+    def category(self, label: str) -> Category | None:
+        """Only letter case and outer spaces may differ."""
+        wanted = label.strip().casefold()
+        return next((each for each in self.categories if each.label.casefold() == wanted), None)

@@ -10,6 +10,14 @@ class ConfigError(ValueError):
     """A mistake in the setup: a judge's options, a suite, a dataset or a store."""
 
 
+class NotFound(ConfigError):
+    """A judge, version, run or verdict was asked for that there is not."""
+
+
+class StoreError(ConfigError):
+    """The store cannot be read or written."""
+
+
 class Fault(Exception):
     """A judge could not do its job on one case. It becomes an `error` verdict."""
 

@@ -8,15 +8,24 @@ from judgegraph.schema.case import Case, case_paths
 from judgegraph.schema.trace import Trace, asks
 from judgegraph.text.transcript import MAX_TRACE_CHARS, transcript
 
-_IF_PRESENT = ("input", "contexts", "reference", "trace")
-
 
 class Showing:
-    """The fields that `show` names, which every case must then have, or else the usual ones."""
+    """The fields that `show` names, which every case must then have, or else the `usual` ones.
 
-    def __init__(self, show: Sequence[str] | None, max_trace_chars: int = MAX_TRACE_CHARS) -> None:
+    Those that a criterion `needs` are shown either way.
+    """
+
+    def __init__(
+        self,
+        show: Sequence[str] | None,
+        max_trace_chars: int = MAX_TRACE_CHARS,
+        *,
+        usual: Sequence[str] = ("input", "contexts", "reference", "trace"),
+        needs: Sequence[str] = (),
+    ) -> None:
         self.required = case_paths(show or ())
-        self.paths = list(_IF_PRESENT) if show is None else self.required
+        self.paths = list(dict.fromkeys([*(usual if show is None else self.required), *needs]))
+        self._always_the_trace = "trace" in (*self.required, *needs)
         self._max_trace_chars = max_trace_chars
 
     def describe(self) -> Any:
@@ -26,8 +35,9 @@ class Showing:
     def of(self, case: Case) -> tuple[dict[str, Any], str | None]:
         """The parts that are not blank, and what was cut from the trace."""
         shown, cut = case.filled(path for path in self.paths if path != "trace"), None
-        if "trace" in self.paths and case.trace and (self.required or _says_more(case.trace)):
-            shown["trace"], cut = transcript(case.trace, self._max_trace_chars)
+        trace = case.trace if "trace" in self.paths else None
+        if trace and (self._always_the_trace or _says_more(trace)):
+            shown["trace"], cut = transcript(trace, self._max_trace_chars)
         return shown, cut
 
 

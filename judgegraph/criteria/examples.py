@@ -1,0 +1,117 @@
+"""Examples: which of a criterion's examples a model sees beside one case."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from judgegraph.criteria.showing import Showing
+from judgegraph.llm.prompt import parts_of
+from judgegraph.schema.case import Case
+from judgegraph.schema.criterion import Criterion, Example
+from judgegraph.schema.errors import ConfigError
+from judgegraph.text.words import split_words
+
+MAX_EXAMPLE_CHARS = 16_000
+MAX_EXAMPLES = 5_000
+_FOR_EACH_LABEL = 3
+_CHARS_COMPARED = 4_000
+
+
+@dataclass(frozen=True)
+class Shown:
+    """An example as a prompt holds it."""
+
+    name: str
+    label: str
+    example: Example
+    parts: list[tuple[str, str]]
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(text) for _, text in self.parts) + len(self.example.reason or "")
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return _words_of(self.example)
+
+    @cached_property
+    def essence(self) -> tuple[str, str]:
+        return _essence_of(self.example)
+
+
+class Examples:
+    def __init__(self, criterion: Criterion, showing: Showing, max_chars: int) -> None:
+        self._showing = showing
+        self.max_chars = max_chars
+        named = [
+            (each.id or f"{category.label} {number}", category.label, each)
+            for category in criterion.categories
+            for number, each in enumerate(category.examples, start=1)
+        ]
+        if len(named) > MAX_EXAMPLES:
+            raise ConfigError(f"Expected at most {MAX_EXAMPLES:,} examples, found {len(named):,}.")
+        self.all = [self._shown(*each) for each in named]
+        for each in self.all:
+            if problem := self.problem_with(each.example):
+                raise ConfigError(f"The example {each.name!r} cannot be used. {problem}")
+
+    def problem_with(self, example: Example) -> str | None:
+        size = self._shown("", "", example).size
+        if size <= self.max_chars // 2:
+            return None
+        return (
+            f"It has {size:,} characters, and one example may take half of "
+            f"max_example_chars ({self.max_chars:,})."
+        )
+
+    def choose(self, case: Case) -> list[int]:
+        """The labels take turns, each with its example that is most like the case and fits."""
+        if not self.all:
+            return []
+        waiting, room, chosen = self._ranked(case), self.max_chars, list[int]()
+        for _ in range(_FOR_EACH_LABEL):
+            shortest = [min(self.all[number].size for number in queue) for queue in waiting]
+            if chosen and sum(shortest) > room:
+                break  # Only some labels would get one more.
+            for place, queue in enumerate(waiting):
+                allowed = max(room - sum(shortest[place + 1 :]), room // (len(waiting) - place))
+                best = next((number for number in queue if self.all[number].size <= allowed), None)
+                if best is not None:
+                    queue.remove(best)
+                    chosen.append(best)
+                    room -= self.all[best].size
+            waiting = [queue for queue in waiting if queue]
+        return sorted(chosen)  # A fixed order keeps more of the prompt the same between cases.
+
+    def _ranked(self, case: Case) -> list[list[int]]:
+        """Each label's examples from the most to the least alike, without the case itself."""
+        words, (asked, answered) = _words_of(case), _essence_of(case)
+
+        def likeness(number: int) -> tuple[float, int]:
+            own = self.all[number].words
+            shared = len(words & own)
+            return shared / (len(words) + len(own) - shared or 1), number
+
+        by_label = defaultdict(list)
+        for number in sorted(range(len(self.all)), key=likeness, reverse=True):
+            its_input, its_output = self.all[number].essence
+            if its_output != answered or (asked and its_input and its_input != asked):
+                by_label[self.all[number].label].append(number)
+        return list(by_label.values())
+
+    def _shown(self, name: str, label: str, example: Example) -> Shown:
+        parts = parts_of({**self._showing.of(example)[0], "output": example.output})
+        return Shown(name, label, example, parts)
+
+
+def _words_of(case: Case) -> frozenset[str]:
+    texts = (case.input or "", case.output or "")
+    return frozenset(word.key for text in texts for word in split_words(text[:_CHARS_COMPARED]))
+
+
+def _essence_of(case: Case) -> tuple[str, str]:
+    """What makes two cases the same, whatever their ids, tags, letter case and spaces."""
+    asked, answered = (
+        " ".join((text or "").casefold().split()) for text in (case.input, case.output)
+    )
+    return asked, answered

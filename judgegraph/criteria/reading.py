@@ -1,0 +1,114 @@
+"""From what a user gives as a criterion (words, a template's name, a file or data) to one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from judgegraph.criteria.example_files import read_examples
+from judgegraph.datasets.documents import read_document
+from judgegraph.runtime.paths import user_path
+from judgegraph.schema.criterion import Criterion, Example
+from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.schema.names import normal_name
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_SUFFIXES = (".yaml", ".yml", ".json")
+_WHAT_IS_JUDGED = {"input", "output", "reference", "contexts", "trace"}
+
+
+def template_names() -> list[str]:
+    return sorted(file.stem for file in _TEMPLATES.glob("*.yaml"))
+
+
+def template(name: str) -> Criterion:
+    if name not in template_names():
+        raise ConfigError(unknown("template", name, template_names()))
+    return _from_file(_TEMPLATES / f"{name}.yaml")
+
+
+def names_a_file(given: Any, folder: Path = Path()) -> bool:
+    """A sentence may end in a file's name too, so text with spaces must be a file that exists."""
+    if not isinstance(given, str):
+        return isinstance(given, PathLike)
+    if not given.lower().endswith(_SUFFIXES):
+        return False
+    return " " not in given or (len(given) < 250 and (folder / user_path(given)).is_file())
+
+
+def read_criterion(
+    given: Any, categories: Any = None, threshold: float | None = None, examples: Any = None
+) -> Criterion:
+    """`categories` and `threshold` replace those of `given`, and `examples` join its own."""
+    options = {"categories": categories, "threshold": threshold}
+    fields = _fields_of(given) | {key: value for key, value in options.items() if value is not None}
+    criterion = Criterion(**fields)
+    return criterion if examples is None else _with_examples(criterion, examples)
+
+
+def in_words(text: str) -> dict[str, Any]:
+    """A template's name or plain words, and never a file."""
+    name, names = normal_name(text), template_names()
+    is_a_name = re.fullmatch(r"\s*[a-z]+(_[a-z]+)+\s*", text)
+    is_a_slip = re.fullmatch(r"\w+", name) and get_close_matches(name, names, cutoff=0.9)
+    return dict(template(name)) if name in names or is_a_name or is_a_slip else {"criterion": text}
+
+
+def _fields_of(given: Any) -> dict[str, Any]:
+    if names_a_file(given):
+        return dict(_from_file(user_path(given)))
+    if isinstance(given, str):
+        return in_words(given)
+    if isinstance(given, Criterion | Mapping):
+        return {str(key): value for key, value in dict(given).items()}
+    raise ConfigError(
+        f"criterion: Expected words, a template's name or a file, found a {type(given).__name__}."
+    )
+
+
+def _from_file(path: Path) -> Criterion:
+    document = read_document(path)
+    try:
+        if not isinstance(document, dict):
+            raise ConfigError("Expected the keys `criterion` and, if you like, `categories`.")
+        given = {key: value for key, value in document.items() if value is not None}
+        return Criterion(**{"name": path.stem, **given})
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def _with_examples(criterion: Criterion, given: Any) -> Criterion:
+    """Of two labels for one case, the later counts."""
+    own = [("", each.label, example) for each in criterion.categories for example in each.examples]
+    by_case = {}
+    for place, label, example in (*own, *_labelled(given)):
+        if (category := criterion.category(label)) is None:
+            labels = [each.label for each in criterion.categories]
+            raise ConfigError(f"{place}: {unknown('label', label, labels)}")
+        by_case[example.model_dump_json(include=_WHAT_IS_JUDGED)] = category.label, example
+
+    by_label = defaultdict(list)
+    for label, example in by_case.values():
+        by_label[label].append(example)
+    categories = tuple(
+        each.model_copy(update={"examples": by_label[each.label]}) for each in criterion.categories
+    )
+    return criterion.model_copy(update={"categories": categories})
+
+
+def _labelled(given: Any) -> Iterator[tuple[str, str, Example]]:
+    for number, item in enumerate(given if isinstance(given, list | tuple) else [given]):
+        place = f"examples.{number}"
+        if isinstance(item, str | PathLike):
+            yield from read_examples(user_path(item))
+            continue
+        if not isinstance(item, Mapping) or item.get("label") is None:
+            raise ConfigError(f"{place}: Expected a file, or a `label` and an `output`.")
+        try:
+            example = Example(**{str(key): item[key] for key in item if key != "label"})
+        except ConfigError as error:
+            raise ConfigError(f"{place}: {error}") from None
+        yield place, str(item["label"]), example

@@ -1,0 +1,54 @@
+"""Reading cases that a person has labelled."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from judgegraph.datasets.columns import Columns
+from judgegraph.datasets.files import read_file
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.names import normal_name
+
+_NOTES = ("note", "notes", "comment", "comments", "reason")
+
+
+@dataclass(frozen=True)
+class LabelledRow:
+    place: str
+    case: Case
+    label: str | None
+    note: str
+    # The cells that are not blank, of the other columns that were asked for.
+    cells: dict[str, Any]
+
+
+def read_labelled(path: Path, others: Collection[str] = ()) -> Iterator[LabelledRow]:
+    columns, ours = Columns({}), {"label", *_NOTES, *others}
+
+    def is_known(column: str) -> bool:
+        return columns.is_known(column) or normal_name(column) in ours
+
+    for row in read_file(path, is_known):
+        place = f"{path}, {row.place}"
+        if row.problem:
+            raise ConfigError(f"{place}: {row.problem}")
+        rest = {name: cell for name, cell in row.values.items() if normal_name(name) not in ours}
+        cells = {
+            normal_name(name): _plain(cell)
+            for name, cell in row.values.items()
+            if name not in rest and cell is not None and str(cell).strip()
+        }
+        try:
+            case = columns.case_from(rest, default_id=None)
+        except ConfigError as error:
+            raise ConfigError(f"{place}: {error}") from None
+        label = str(cells.pop("label")).strip() if "label" in cells else None
+        note = next((str(cells[name]) for name in _NOTES if name in cells), "")
+        yield LabelledRow(place, case, label, note, cells)
+
+
+def _plain(cell: Any) -> Any:
+    """A spreadsheet keeps 4 as 4.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

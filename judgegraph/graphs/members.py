@@ -1,0 +1,65 @@
+"""Judges as the members of another."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+
+from judgegraph.graphs.judge import Judge, require_judge
+from judgegraph.graphs.spec import Spec
+from judgegraph.nodes.outcome import Update
+from judgegraph.nodes.state import ParentState, case_of
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError, Fault
+from judgegraph.schema.verdict import Usage, Verdict
+
+Judges = Judge | Iterable[Judge] | Mapping[str, Judge]
+Named = Sequence[tuple[str, Judge]]
+
+MAX_MEMBERS = 100
+
+
+def named_judges(judges: Judges) -> list[tuple[str, Judge]]:
+    if isinstance(judges, Mapping):
+        return [(str(name), require_judge(judge)) for name, judge in judges.items()]
+    listed = judges if isinstance(judges, Iterable) and not isinstance(judges, str) else [judges]
+    return [(require_judge(judge).spec.name, judge) for judge in listed]
+
+
+def check_count(members: int) -> None:
+    if not 1 <= members <= MAX_MEMBERS:
+        raise ConfigError(f"judges: Expected 1 to {MAX_MEMBERS} judges, found {members}.")
+
+
+def node_name(number: int, kind: str) -> str:
+    """LangGraph gathers parallel writes in the order of their nodes' names."""
+    return f"{number:02} {kind}"
+
+
+def versions_of(members: Named) -> list[list[str]]:
+    return [[name, judge.spec.refresh_version()] for name, judge in members]
+
+
+def most_usage_of(specs: Sequence[Spec], *more: Callable[[Case], Usage]) -> Any:
+    """The bound on all of them together, or None if one has none."""
+
+    def most_usage(case: Case) -> Usage:
+        total = sum((bound(case) for bound in more), Usage())
+        for spec in specs:
+            with suppress(Fault):
+                spec.admit(case)
+                total += spec.most_usage(case) if spec.most_usage else Usage()
+        return total
+
+    return most_usage if all(spec.most_usage for spec in specs) else None
+
+
+def asking(name: str, judge: Judge, as_update: Callable[[Verdict], Update]) -> Any:
+    """A node that puts the case to a member."""
+
+    async def ask(state: ParentState, config: RunnableConfig) -> Update:
+        verdict = (await judge.ainvoke(case_of(state), config))["verdict"]
+        return as_update(verdict.model_copy(update={"judge": name}))
+
+    return ask

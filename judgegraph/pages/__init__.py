@@ -1,0 +1,1 @@
+"""HTML for verdicts and runs. It needs no web server."""

@@ -1,0 +1,158 @@
+"""Reading runs and verdicts out of a store, a page at a time."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, func, or_, select
+
+from judgegraph.runs.rates import Rates
+from judgegraph.runs.review.scale import Scale
+from judgegraph.runs.tables import cases, runs, scales, verdicts
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import NotFound
+from judgegraph.schema.verdict import CaseVerdict
+
+PAGE_SIZE = 50
+_VERDICT_ID = re.compile(r"r([0-9]{1,15})-([0-9]{1,15})")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    name: str
+    started_at: float
+    has_ended: bool
+    is_live: bool
+    keeps_text: bool
+    rates: list[Rates]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A verdict, with its case if the run kept that."""
+
+    run: int
+    position: int
+    verdict: CaseVerdict
+    case_hash: str
+    case: Case | None
+
+    @property
+    def id(self) -> str:
+        return verdict_id(self.run, self.position)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An empty value lets all through."""
+
+    judge: str = ""
+    status: str = ""
+    label: str = ""
+    text: str = ""
+
+
+def verdict_id(run: int, position: int) -> str:
+    """With a letter, so that no spreadsheet takes it for a date."""
+    return f"r{run}-{position}"
+
+
+def latest_runs(connection: Connection, count: int, before: int | None = None) -> list[Run]:
+    query = select(runs).order_by(runs.c.id.desc()).limit(count)
+    rows = connection.execute(query.where(runs.c.id < before) if before else query).all()
+    return [_run(connection, row) for row in rows]
+
+
+def find_run(connection: Connection, run: int) -> Run:
+    if (row := connection.execute(select(runs).where(runs.c.id == run)).first()) is None:
+        raise NotFound(f"This store has no run {run}.")
+    return _run(connection, row)
+
+
+def labels_in(connection: Connection, run: int) -> list[str]:
+    query = select(verdicts.c.label).where(verdicts.c.run_id == run).distinct().limit(200)
+    return sorted(filter(None, connection.scalars(query)))
+
+
+def page_of(
+    connection: Connection, run: Run, wanted: Filter, page: int
+) -> tuple[list[Stored], int]:
+    """The verdicts of one page, from 1, and how many there are on all. Traffic is newest first."""
+    query = select(verdicts.c.position).where(verdicts.c.run_id == run.id)
+    for column in ("judge", "status", "label"):
+        if value := getattr(wanted, column):
+            query = query.where(verdicts.c[column] == value)
+    if wanted.text:
+        query = _holding(query, wanted.text, run)
+    found = sorted(connection.scalars(query).all(), reverse=run.is_live)
+    shown = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+    by_position = {each.position: each for each in _stored(connection, run.id, shown)}
+    return [by_position[position] for position in shown], len(found)
+
+
+def find_verdict(connection: Connection, id: str) -> Stored:
+    place = _VERDICT_ID.fullmatch(id.strip().lower())
+    found = _stored(connection, int(place[1]), [int(place[2])]) if place else []
+    if not found:
+        raise NotFound(f"This store has no verdict with the id {id[:40]!r}.")
+    return found[0]
+
+
+def find_scale(connection: Connection, version: str | None) -> Scale:
+    body = connection.scalar(select(scales.c.body).where(scales.c.version == version))
+    return Scale.model_validate_json(body) if body else Scale()
+
+
+def case_in(body: str | None) -> Case | None:
+    return None if body is None else Case(**json.loads(body))
+
+
+def _holding(query: Select[Any], text: str, run: Run) -> Select[Any]:
+    in_json = json.dumps(text, ensure_ascii=False)[1:-1]
+    tests = [verdicts.c.case_id.icontains(text, autoescape=True)]
+    if run.keeps_text:
+        query = query.outerjoin(cases, cases.c.hash == verdicts.c.case_hash)
+        tests.append(cases.c.body.icontains(in_json, autoescape=True))
+    return query.where(or_(*tests))
+
+
+def _stored(connection: Connection, run: int, positions: Iterable[int]) -> list[Stored]:
+    # Another run may have kept the same case, but this one promised not to.
+    is_kept = (cases.c.hash == verdicts.c.case_hash) & (runs.c.content == "keep")
+    query = (
+        select(verdicts.c.position, verdicts.c.body, verdicts.c.case_hash, cases.c.body)
+        .join_from(verdicts, runs, runs.c.id == verdicts.c.run_id)
+        .outerjoin(cases, is_kept)
+        .where(verdicts.c.run_id == run, verdicts.c.position.in_(positions))
+    )
+    return [
+        Stored(run, position, CaseVerdict.model_validate_json(body), case_hash, case_in(case))
+        for position, body, case_hash, case in connection.execute(query)
+    ]
+
+
+def _run(connection: Connection, row: Row[Any]) -> Run:
+    stored = [Rates(**each) for each in json.loads(row.rates or "[]")]
+    rates = stored or _counted(connection, row.id)
+    has_ended, keeps_text = row.ended_at is not None, row.content == "keep"
+    return Run(row.id, row.name, row.started_at, has_ended, bool(row.live), keeps_text, rates)
+
+
+def _counted(connection: Connection, run: int) -> list[Rates]:
+    """With no interval, since the counts alone do not say if cases were repeated."""
+    query = (
+        select(verdicts.c.judge, verdicts.c.status, func.count())
+        .where(verdicts.c.run_id == run)
+        .group_by(verdicts.c.judge, verdicts.c.status)
+    )
+    by_judge: dict[str, Counter[str]] = defaultdict(Counter)
+    for judge, status, count in connection.execute(query):
+        by_judge[judge][status] = count
+    return [
+        Rates(judge, counts["pass"], counts["fail"], counts["abstain"], counts["error"])
+        for judge, counts in by_judge.items()
+    ]

@@ -1,0 +1,66 @@
+"""Rates: one line of a run's table, as the terminal, the store and the web pages hold it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from judgegraph.runs.summary import Summary
+from judgegraph.stats.intervals import wilson_interval
+
+ABOUT_MEMBERS = (
+    "Members are counted as they voted alone, before any discussion. A meta-judge counts only "
+    "where it was asked."
+)
+
+
+@dataclass(frozen=True)
+class Rates:
+    """`depth` is 0 for a judge, and 1 for a member of the panel above it."""
+
+    judge: str
+    passed: int
+    failed: int
+    abstained: int
+    errors: int
+    interval: tuple[float, float] | None = None
+    depth: int = 0
+    note: str | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """By status."""
+        numbers = (self.passed, self.failed, self.abstained, self.errors)
+        return dict(zip(("pass", "fail", "abstain", "error"), numbers, strict=True))
+
+    @property
+    def rate_in_words(self) -> str:
+        decided = self.passed + self.failed
+        return percent(self.passed / decided) if decided else "-"
+
+    @property
+    def interval_in_words(self) -> str:
+        return " to ".join(map(percent, self.interval or ())) or "-"
+
+
+def rates_of(summaries: Iterable[Summary], depth: int = 0) -> Iterator[Rates]:
+    for each in summaries:
+        counts = (each.passed, each.failed, each.abstained, each.errors)
+        yield Rates(each.judge, *counts, each.interval, depth, _about_pairs(each))
+        yield from rates_of(each.members.values(), depth + 1)
+
+
+def percent(rate: float) -> str:
+    """Rounding never makes a rate look perfect, or nil."""
+    return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
+
+
+def _about_pairs(summary: Summary) -> str | None:
+    if summary.flip_rate is None:
+        return None
+    wins = "unknown" if summary.win_rate is None else percent(summary.win_rate)
+    tally = f"{summary.passed:,} won, {summary.failed:,} lost, {summary.ties:,} tied"
+    low, high = wilson_interval(summary.flipped, summary.compared)
+    return (
+        f"Win rate {wins} ({tally}). "
+        f"Flip rate {percent(summary.flip_rate)} ({percent(low)} to {percent(high)}): the order "
+        f"changed its choice in {summary.flipped:,} of {summary.compared:,}."
+    )

@@ -1,0 +1,40 @@
+"""Feedback as rows, which are also a dataset and a file of examples."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from judgegraph.runs.report import LINE_BREAKS
+from judgegraph.runs.review.feedback import Feedback, all_feedback
+
+
+def exported(connection: Connection, judge: str | None) -> list[dict[str, Any]]:
+    """Without the labels that a later one in the same queue has corrected."""
+    history = all_feedback(connection, judge=judge)
+    standing = {(each.judge, each.case_hash, each.verdict_id, each.queue): each for each in history}
+    return [as_a_row(each) for each in sorted(standing.values(), key=lambda each: each.created_at)]
+
+
+def as_a_row(each: Feedback) -> dict[str, Any]:
+    labelled_at = datetime.fromtimestamp(each.created_at, UTC).isoformat(timespec="milliseconds")
+    row = {
+        "feedback_id": each.id,
+        **each.model_dump(include={"judge", "label", "passed", "note", "queue"}),
+        "labelled_at": labelled_at,
+        "verdict_id": each.verdict_id,
+        "judge_version": each.version,
+        "judge_said": each.judged,
+        "case_id": each.case_id,
+        "case_hash": each.case_hash,
+    }
+    case = each.case and each.case.model_dump(mode="json", exclude_defaults=True, exclude={"id"})
+    return row | (case or {})
+
+
+def write_rows(rows: list[dict[str, Any]], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for row in rows:
+            file.write(json.dumps(row, ensure_ascii=False).translate(LINE_BREAKS) + "\n")

@@ -1,0 +1,153 @@
+"""Building a suite's judges: names become its models, tools and other judges."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from judgegraph.criteria.reading import names_a_file
+from judgegraph.graphs.catalogue import build_judge, find_type, options_of
+from judgegraph.graphs.judge import Judge
+from judgegraph.llm.model import Model
+from judgegraph.runs.suite_tools import SuiteTools
+from judgegraph.runtime.paths import user_path
+from judgegraph.schema.errors import ConfigError, unknown
+
+Entry = dict[str, Any]
+
+_MAX_NESTING = 8
+# The `tools` of these are the names of the agent's own.
+_ABOUT_A_RUNS_TOOLS = ("tools_called", "tools_not_called", "tool_order")
+_TAKE_FILES = ("rubric", "panel", "pairwise")
+
+
+class SuiteJudges:
+    """Paths are read from `folder`."""
+
+    def __init__(
+        self,
+        entries: Mapping[str, Entry],
+        models: Mapping[str, Model],
+        tools: Mapping[str, Entry],
+        folder: Path,
+    ) -> None:
+        self.entries = entries
+        self.models = models
+        self._tools = SuiteTools(tools, folder)
+        self._folder = folder
+
+    def build_all(self) -> dict[str, Judge]:
+        judges = {}
+        for name, entry in self.entries.items():
+            try:
+                judges[name] = self.build(name, entry)
+            except ConfigError as error:
+                raise ConfigError(f"judges.{name}: {error}") from error
+        self._tools.refuse_unused()
+        return judges
+
+    def build(self, name: str, entry: Entry) -> Judge:
+        return self._build(entry, [name])
+
+    def _build(self, entry: Entry, within: list[str]) -> Judge:
+        options = dict(entry)
+        type = options.pop("type")
+        if options.get("tools") is not None and type not in _ABOUT_A_RUNS_TOOLS:
+            options["tools"] = self._tools.listed(options["tools"])
+        if options.get("judges") is not None:
+            options["judges"] = self._members(options["judges"], within)
+        if type in _TAKE_FILES:
+            options |= self._files_in(options)
+        if type == "panel":
+            options |= self._seats_in(options, within)
+        if "name" in options:
+            raise ConfigError("A judge is named by its key under `judges`. Remove `name`.")
+        if options.get("model") is not None:
+            options["model"] = self._model_named(str(options["model"]))
+        elif "default" in self.models and "model" in options_of(find_type(type)):
+            options.setdefault("model", self.models["default"])
+        elif "model" not in options and "model" in options_of(find_type(type)):
+            self._refuse_unused_models()
+        return build_judge(type, options)
+
+    def _members(self, given: Any, within: list[str]) -> Any:
+        """Each is written out, or is the key of another of the suite's judges."""
+        if isinstance(given, dict):
+            return {name: self._member(entry, within) for name, entry in given.items()}
+        listed = as_list(given)
+        judges = [self._member(entry, within) for entry in listed]
+        for entry, judge in zip(listed, judges, strict=True):
+            if isinstance(entry, str) and not isinstance(
+                find_type(self.entries[entry]["type"]), Judge
+            ):
+                judge.spec.name = entry
+        return judges
+
+    def _member(self, entry: Any, within: list[str]) -> Judge:
+        if len(within) > _MAX_NESTING or entry in within:
+            raise ConfigError(f"It holds itself, or judges nested over {_MAX_NESTING} deep.")
+        if isinstance(entry, str):
+            if entry not in self.entries:
+                raise ConfigError(
+                    f"{unknown('judge', entry, self.entries)} A type is written {{type: ...}}."
+                )
+            return self._build(self.entries[entry], [*within, entry])
+        if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
+            raise ConfigError("Each of its judges needs a type, or is the name of another judge.")
+        return self._build(entry, [*within, ""])
+
+    def _files_in(self, options: Entry) -> Entry:
+        found: Entry = {}
+        if names_a_file(options.get("criterion"), self._folder):
+            found["criterion"] = self._folder / user_path(options["criterion"])
+        if options.get("examples") is not None:
+            found["examples"] = [
+                self._folder / user_path(each) if isinstance(each, str | PathLike) else each
+                for each in as_list(options["examples"])
+            ]
+        return found
+
+    def _seats_in(self, options: Entry, within: list[str]) -> Entry:
+        found: Entry = {}
+        if options.get("evaluators") is not None:
+            found["evaluators"] = [
+                self._seat(each, within) for each in as_list(options["evaluators"])
+            ]
+        if options.get("meta_judge") is not None and not isinstance(options["meta_judge"], list):
+            found["meta_judge"] = self._seat(options["meta_judge"], within)
+        return found
+
+    def _seat(self, given: Any, within: list[str]) -> Any:
+        seat = given if isinstance(given, dict) else {"model": given}
+        if "type" in seat:
+            return self._member(seat, within)
+        key = str(seat.get("model") or "default")
+        named = {} if key == "default" else {"name": key}
+        return {**named, **seat, "model": self._model_named(key)}
+
+    def _refuse_unused_models(self) -> None:
+        """A misspelt `default` must not quietly leave a judge without its model."""
+        used = list(_models_named_in(list(self.entries.values())))
+        if unused := [name for name in self.models if name not in used]:
+            raise ConfigError(
+                f"It has no model, and no judge uses models.{unused[0]}. Did you mean to call "
+                f"that 'default'? Otherwise set `model: {unused[0]}`, or `model: null` for none."
+            )
+
+    def _model_named(self, name: str) -> Model:
+        if name not in self.models:
+            shown = name if not name.startswith("{") else "{...}"
+            raise ConfigError(f"{unknown('model', shown, self.models)} Define it under `models`.")
+        return self.models[name]
+
+
+def as_list(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [] if given is None else [given]
+
+
+def _models_named_in(entry: Any) -> Iterator[Any]:
+    if isinstance(entry, dict):
+        yield from (entry.get("model"), entry.get("meta_judge"), *as_list(entry.get("evaluators")))
+        entry = list(entry.values())
+    for inner in entry if isinstance(entry, list) else ():
+        yield from _models_named_in(inner)

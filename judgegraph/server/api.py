@@ -1,0 +1,131 @@
+"""The routes for programs. Their docstrings are the OpenAPI descriptions."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
+
+from judgegraph.runs.browsing import find_verdict
+from judgegraph.runs.drafts import Draft
+from judgegraph.runs.review.exporting import as_a_row, exported
+from judgegraph.runs.review.feedback import feedback_on, save
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError
+from judgegraph.server import describing
+from judgegraph.server.bodies import json_in
+from judgegraph.server.openapi import takes
+from judgegraph.server.refusal import Refusal
+from judgegraph.server.service import case_for, service_of
+from judgegraph.server.shapes import (
+    About,
+    Batch,
+    Health,
+    History,
+    Judged,
+    JudgedBatch,
+    Label,
+    Labelled,
+    Promotion,
+)
+
+Pin = Annotated[str | None, Query(description="A verdict's `version`. By default, the latest.")]
+
+router = APIRouter()
+
+
+@router.post("/v1/judges/{name}", response_model=Judged, **takes(Case, 404, 429))
+async def judge(request: Request, name: str, version: Pin = None) -> Response:
+    """Judge one case."""
+    service = service_of(request)
+    edition = await service.edition(name, version)
+    (verdict,) = await service.judge(edition, [case_for(edition, await json_in(request))])
+    return _as_json(verdict)
+
+
+@router.post("/v1/judges/{name}/batch", response_model=JudgedBatch, **takes(Batch, 404, 429))
+async def judge_batch(request: Request, name: str, version: Pin = None) -> Response:
+    """Judge up to 1,000 cases with one version of a judge."""
+    service, cases = service_of(request), []
+    edition = await service.edition(name, version)
+    for number, given in enumerate(Batch(**await json_in(request)).cases):
+        try:
+            cases.append(case_for(edition, given))
+        except ConfigError as error:
+            raise ConfigError(f"cases.{number}: {error}") from None
+    return _as_json(JudgedBatch(verdicts=await service.judge(edition, cases)))
+
+
+@router.get("/v1/judges")
+def list_judges(request: Request) -> list[About]:
+    """The suite's judges, and those that were saved in the store."""
+    service = service_of(request)
+    service.shelf.refresh()
+    return [describing.about(service, name) for name in service.shelf.names()]
+
+
+@router.get("/v1/judges/{name}", **takes(None, 404))
+def show_judge(request: Request, name: str) -> History:
+    """A judge, with the versions that it can be pinned to."""
+    service = service_of(request)
+    service.shelf.refresh()
+    return describing.history(service, name)
+
+
+@router.put("/v1/judges/{name}", **takes(Draft))
+async def save_judge(request: Request, name: str) -> About:
+    """Save a panel, or a new version of one."""
+    service = service_of(request)
+    await asyncio.to_thread(service.shelf.save, name, Draft(**await json_in(request)))
+    return await asyncio.to_thread(describing.about, service, name)
+
+
+@router.post("/v1/judges/{name}/promote", **takes(Promotion, 404))
+async def promote(request: Request, name: str) -> About:
+    """Make a new version of the judge, with feedback as its examples."""
+    service, promotion = service_of(request), Promotion(**await json_in(request))
+    await asyncio.to_thread(service.shelf.promote, name, promotion.feedback)
+    return await asyncio.to_thread(describing.about, service, name)
+
+
+@router.get("/v1/verdicts/{id}", **takes(None, 404))
+def show_verdict(request: Request, id: str) -> Judged:
+    """A verdict as it was stored: without text, unless its judge's `content` was `keep`."""
+    with service_of(request).store.transaction() as connection:
+        stored = find_verdict(connection, id)
+    return Judged(**dict(stored.verdict), id=stored.id)
+
+
+@router.post("/v1/feedback", response_model=Labelled, **takes(Label, 404))
+async def add_feedback(request: Request) -> Any:
+    """Store a person's label and note on a verdict."""
+    given = Label(**await json_in(request))
+
+    def add() -> dict[str, Any]:
+        with service_of(request).store.transaction() as connection:
+            stored = find_verdict(connection, given.verdict_id)
+            feedback = feedback_on(connection, stored, given.label, given.note or "", "direct")
+            return as_a_row(save(connection, feedback))
+
+    return await asyncio.to_thread(add)
+
+
+@router.get("/v1/feedback", response_model=list[Labelled])
+def list_feedback(
+    request: Request, judge: Annotated[str | None, Query(description="Only this judge's.")] = None
+) -> Any:
+    """All feedback, as a file that `judgegraph feedback import` reads."""
+    with service_of(request).store.transaction() as connection:
+        return exported(connection, judge)
+
+
+@router.get("/health", **takes(None, 503))
+async def health(request: Request) -> Health:
+    """Whether the server is up and stores its verdicts. It needs no token, and asks no model."""
+    if service_of(request).traffic.trouble:
+        raise Refusal(503, "The last verdict could not be stored. See the server's log.")
+    return Health(status="ok")
+
+
+def _as_json(result: BaseModel) -> Response:
+    return Response(result.model_dump_json(), media_type="application/json")

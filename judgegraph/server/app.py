@@ -1,0 +1,78 @@
+"""The web application: its routes, and how errors become answers."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from judgegraph.schema.errors import ConfigError, NotFound, StoreError
+from judgegraph.server import api, judge_pages, review_pages, run_pages
+from judgegraph.server.access import COOKIE
+from judgegraph.server.bodies import form_in
+from judgegraph.server.guard import Guard
+from judgegraph.server.openapi import document_for
+from judgegraph.server.pages import go_to, page
+from judgegraph.server.refusal import Refusal
+from judgegraph.server.service import Service, service_of
+
+_STATUSES: dict[type[Exception], int] = {NotFound: 404, StoreError: 503}
+
+router = APIRouter()
+
+
+class _Login(BaseModel):
+    token: str = ""
+
+
+def create_app(service: Service) -> ASGIApp:
+    # FastAPI's own page of docs loads its scripts from a CDN.
+    app = FastAPI(openapi_url=None)
+    app.state.service = service
+    for each in (api.router, judge_pages.router, run_pages.router, review_pages.router, router):
+        app.include_router(each)
+    app.mount("/static", StaticFiles(directory=str(files("judgegraph.pages") / "static")))
+    for kind in (Refusal, ConfigError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    return Guard(app, service.access, service.capacity.size)
+
+
+@router.get("/openapi.json")
+@cache
+def openapi() -> dict[str, Any]:
+    return document_for(api.router)
+
+
+@router.get("/docs")
+def docs() -> Response:
+    return page("docs", api=openapi())
+
+
+@router.get("/login")
+def login(request: Request) -> Response:
+    return page("login", refused=False) if service_of(request).access.token else go_to("/")
+
+
+@router.post("/login")
+async def sign_in(request: Request) -> Response:
+    access = service_of(request).access
+    if not access.is_the_token((await form_in(request, _Login)).token):
+        return page("login", 401, refused=True)
+    response, is_secure = go_to("/"), request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(COOKIE, access.cookie(), httponly=True, samesite="lax", secure=is_secure)
+    return response
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = Refusal(error.status_code, f"{error.detail}. The routes are listed at /docs.")
+    elif isinstance(error, RequestValidationError):
+        error = Refusal(422, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
+    if not isinstance(error, Refusal):
+        error = Refusal(_STATUSES.get(type(error), 422), str(error))
+    return error.response(request.scope["path"])

@@ -1,0 +1,69 @@
+"""The OpenAPI document. Routes read their own bodies, to give the library's messages."""
+
+from importlib import metadata
+from typing import Any
+
+from fastapi import APIRouter
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from judgegraph.runs.drafts import Draft
+from judgegraph.schema.case import Case
+from judgegraph.server.guard import MAX_BODY_BYTES
+from judgegraph.server.shapes import Batch, Label, Promotion
+
+_REFERENCE = "#/components/schemas/{model}"
+_BODIES: tuple[type[BaseModel], ...] = (Case, Batch, Draft, Label, Promotion)
+_REFUSALS = {
+    404: "There is no such judge, version or verdict.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
+    422: "The body is not valid, or lacks what the judge needs.",
+    429: "The server is full. Try again after Retry-After seconds.",
+    503: "The store cannot be used.",
+}
+_DESCRIPTION = (
+    "Every judge has an endpoint that takes a case and returns a verdict. A refusal is a JSON "
+    "object whose detail names the cause. If the server has a token, send it as a bearer token."
+)
+
+
+class Problem(BaseModel):
+    """Why a request was refused."""
+
+    detail: str
+
+
+def takes(body: type[BaseModel] | None, *statuses: int) -> dict[str, Any]:
+    """The options of a route that describe its body and its refusals."""
+    refusals = sorted({*statuses, *((413, 422) if body else ())})
+    responses = {
+        status: {"model": Problem, "description": _REFUSALS[status]} for status in refusals
+    }
+    if body is None:
+        return {"responses": responses}
+    content = {"application/json": {"schema": {"$ref": _REFERENCE.format(model=body.__name__)}}}
+    extra = {"requestBody": {"required": True, "content": content}}
+    return {"responses": responses, "openapi_extra": extra}
+
+
+def document_for(router: APIRouter) -> dict[str, Any]:
+    version = metadata.version("judgegraph")
+    document = get_openapi(
+        title="judgegraph", version=version, description=_DESCRIPTION, routes=router.routes
+    )
+    _, bodies = models_json_schema(
+        [(body, "validation") for body in _BODIES], ref_template=_REFERENCE
+    )
+    schemas = document["components"]["schemas"] | bodies["$defs"]
+    # FastAPI's own shape for a 422, which no route sends.
+    for route in (route for methods in document["paths"].values() for route in methods.values()):
+        if "ValidationError" in str(route["responses"].get("422")):
+            del route["responses"]["422"]
+    document["components"] = {
+        "schemas": {
+            name: schemas[name] for name in sorted(schemas) if "ValidationError" not in name
+        },
+        "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+    }
+    return document | {"security": [{"token": []}, {}]}

@@ -1,0 +1,27 @@
+"""Refusal: an answer that is no result, as JSON for a program and as a page for a browser."""
+
+from http import HTTPStatus
+
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from judgegraph.pages.rendering import render
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message.encode(errors="replace").decode()
+
+    def response(self, path: str) -> Response:
+        headers = _HEADERS.get(self.status)
+        if is_for_programs(path):
+            return JSONResponse({"detail": self.message}, self.status, headers)
+        page = render("problem", title=HTTPStatus(self.status).phrase, message=self.message)
+        return HTMLResponse(page, self.status, headers)
+
+
+def is_for_programs(path: str) -> bool:
+    return path.startswith(("/v1/", "/health", "/openapi.json"))

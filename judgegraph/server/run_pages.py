@@ -1,0 +1,57 @@
+"""The pages that list runs and show their verdicts."""
+
+from dataclasses import asdict, replace
+from math import ceil
+
+from fastapi import APIRouter, Request, Response
+
+from judgegraph.runs.browsing import PAGE_SIZE, Filter, find_run, labels_in, latest_runs, page_of
+from judgegraph.server.pages import Place, RunId
+from judgegraph.server.pages import page as show
+from judgegraph.server.service import service_of
+
+_RUNS_ON_A_PAGE = 20
+
+router = APIRouter()
+
+
+@router.get("/runs")
+@router.get("/review")
+def runs(request: Request, before: Place = None) -> Response:
+    with service_of(request).store.transaction() as connection:
+        found = latest_runs(connection, _RUNS_ON_A_PAGE + 1, before)
+    shown = found[:_RUNS_ON_A_PAGE]
+    older = shown[-1].id if len(found) > len(shown) else None
+    return show("runs", runs=shown, older=older, to_review=request.url.path == "/review")
+
+
+@router.get("/runs/{id}")
+def run(
+    request: Request,
+    id: RunId,
+    judge: str = "",
+    status: str = "",
+    label: str = "",
+    text: str = "",
+    page: Place = None,
+) -> Response:
+    service, wanted, page = (
+        service_of(request),
+        Filter(judge, status, label, text.strip()),
+        page or 1,
+    )
+    with service.store.transaction() as connection:
+        run = find_run(connection, id)
+        verdicts, total = page_of(connection, run, wanted, page)
+        labels = labels_in(connection, id)
+    return show(
+        "run",
+        run=replace(run, rates=service.traffic.rates(id) or run.rates),
+        wanted=wanted,
+        query=asdict(wanted),
+        labels=labels,
+        verdicts=verdicts,
+        total=total,
+        page=page,
+        pages=ceil(total / PAGE_SIZE),
+    )

@@ -1,0 +1,93 @@
+"""Service: what the routes share, and the judging of the cases that they take in."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from starlette.requests import Request
+
+from judgegraph.graphs.inputs import case_from_caller
+from judgegraph.runs.content import Content
+from judgegraph.runs.limits import Limits
+from judgegraph.runs.shelf import Edition, Shelf
+from judgegraph.runs.store import Store
+from judgegraph.runs.suite import Suite
+from judgegraph.runs.traffic import Traffic
+from judgegraph.runtime.calling import in_parallel
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError, Fault, NotFound
+from judgegraph.server.access import Access
+from judgegraph.server.capacity import Capacity
+from judgegraph.server.refusal import Refusal
+from judgegraph.server.shapes import Judged
+
+_CONCURRENCY = 256
+_OF_A_BATCH_AT_ONCE = 16
+
+
+class Service:
+    def __init__(
+        self, suite: Suite, folder: Path, store: Path, access: Access, concurrency: int | None
+    ) -> None:
+        for name in (name for name in suite.judges if "/" in name or not name.strip(". ")):
+            raise ConfigError(f"judges: {name!r} cannot be a part of a URL. Rename it.")
+        maker = suite.maker(folder)
+        judges = maker.build_all()
+        stated = suite.limits.model_dump(exclude_unset=True)
+        given = {} if concurrency is None else {"concurrency": concurrency}
+        limits = Limits(**{"concurrency": _CONCURRENCY, **stated, **given})
+        with ExitStack() as stack:
+            # Pages have a connection of their own, so that a long query holds up no verdict.
+            self.store = stack.enter_context(closing(Store(store)))
+            self._traffic_store = stack.enter_context(closing(Store(store)))
+            self.shelf = Shelf(suite.name or "", maker, judges, self.store)
+            self.traffic = stack.enter_context(closing(Traffic(self._traffic_store, limits)))
+            self.close = stack.pop_all().close
+        self.access = access
+        self.capacity = Capacity(limits.concurrency, "cases in progress")
+        self._content: Content = suite.content if "content" in suite.model_fields_set else "omit"
+
+    def content_of(self, name: str) -> Content:
+        """The latest choice holds for pinned versions too."""
+        draft = self.shelf.history(name)[-1].as_a_draft
+        return draft.content if draft else self._content
+
+    async def edition(self, name: str, version: str | None) -> Edition:
+        if self._traffic_store.last_revision() != self.shelf.seen:
+            await asyncio.to_thread(self.shelf.refresh)
+        if (edition := self.shelf.at_hand(name, version)) is not None:
+            return edition
+        try:
+            return await asyncio.to_thread(self.shelf.find, name, version)
+        except NotFound:
+            raise
+        except ConfigError as error:
+            raise Refusal(503, f"{name} cannot be built with this suite. {error}") from None
+
+    async def judge(self, edition: Edition, cases: Sequence[Case]) -> list[Judged]:
+        async def judge(case: Case) -> Judged:
+            verdict, id = await self.traffic.judge(edition, case, self.content_of(edition.name))
+            return Judged.model_construct(**dict(verdict), id=id)
+
+        with self.capacity.places(min(len(cases), _OF_A_BATCH_AT_ONCE)) as at_once:
+            return await in_parallel((partial(judge, case) for case in cases), at_once)
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def case_for(edition: Edition, given: Any) -> Case:
+    """What a run would call a mistake in the setup is refused, and gets no verdict."""
+    case = case_from_caller(given, edition.judge.spec)
+    for spec in edition.judge.spec.with_members():
+        try:
+            spec.admit(case)
+        except Fault as fault:
+            if fault.kind in ("missing_input", "invalid_input"):
+                raise ConfigError(fault.message) from None
+    return case

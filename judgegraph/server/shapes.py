@@ -1,0 +1,92 @@
+"""What the API takes and gives, beside cases and drafts."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from judgegraph.runs.content import Content
+from judgegraph.runs.review.feedback import Queue
+from judgegraph.schema.settings import Settings
+from judgegraph.schema.verdict import CaseVerdict
+
+MAX_BATCH = 1_000
+
+
+class Judged(CaseVerdict):
+    """A verdict. Read its `status`: an `error` is the judge's fault, and no pass or fail."""
+
+    id: str | None = Field(description="For feedback. Null if the store could not take it.")
+
+
+class Batch(Settings):
+    """If one case is refused, none is judged."""
+
+    cases: list[Any] = Field(
+        min_length=1,
+        max_length=MAX_BATCH,
+        json_schema_extra={"items": {"$ref": "#/components/schemas/Case"}},
+    )
+
+
+class JudgedBatch(BaseModel):
+    """In the order of the cases."""
+
+    verdicts: list[Judged]
+
+
+class Label(Settings):
+    """A person's view of a case that was judged."""
+
+    verdict_id: str = Field(description="The `id` of a verdict.")
+    label: str = Field(description="One of the judge's categories, pass, fail or cannot_tell.")
+    note: str | None = Field(default=None, description="Why.")
+
+
+class Labelled(BaseModel):
+    """Feedback, with the fields of its case if those were kept."""
+
+    model_config = ConfigDict(extra="allow")
+
+    feedback_id: int
+    judge: str
+    label: str
+    passed: bool | None
+    note: str
+    queue: Queue
+    labelled_at: str
+    verdict_id: str | None
+
+
+class Promotion(Settings):
+    feedback: list[int] | None = Field(
+        default=None,
+        description="The ids of all the feedback that is to serve as examples. By default, all "
+        "that can.",
+    )
+
+
+class Version(BaseModel):
+    version: str | None = Field(default=None, description="Null if there is a `problem`.")
+    saved_at: float | None = Field(description="In seconds since 1970. Null for a suite's own.")
+    promoted_examples: int = 0
+    problem: str | None = Field(default=None, description="Why it cannot be built.")
+
+
+class About(Version):
+    """A judge in its latest version."""
+
+    name: str
+    endpoint: str
+    defined_in: Literal["suite", "store"]
+    content: Content
+    type: str | None = None
+    criterion: str | None = None
+    labels: list[str] = []
+
+
+class History(About):
+    versions: list[Version] = Field(description="The newest first.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
