@@ -13,6 +13,8 @@ from judgegraph.graphs.agent_judge import agent_judge
 from judgegraph.graphs.fact_check import fact_check
 from judgegraph.graphs.hallucination import hallucination
 from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.pairwise import pairwise
+from judgegraph.graphs.panel import panel
 from judgegraph.graphs.rubric import rubric
 from judgegraph.llm.model import Model
 from judgegraph.schema.errors import ConfigError, Fault
@@ -81,9 +83,17 @@ def from_environment(factory: Callable[..., Judge], *needs: str) -> Judge:
     return judge
 
 
+def _panel(model: Any) -> Judge:
+    prompts = ("You look for what is wrong or missing.", "You read as the person who asked would.")
+    evaluators = [{"model": model, "prompt": prompt} for prompt in prompts]
+    return panel(_CRITERION, evaluators, meta_judge=model)
+
+
 hallucination_screen = hallucination()
 hallucination_model = from_environment(partial(hallucination, name="hallucination_model"), "model")
 hallucination_tools = from_environment(partial(hallucination, name="hallucination_tools"), "tools")
 rubric_model = from_environment(partial(rubric, _CRITERION), "model")
 agent_judge_model = from_environment(partial(agent_judge, _CRITERION), "model", "tools")
+panel_model = from_environment(_panel, "model")
+pairwise_model = from_environment(partial(pairwise, _CRITERION), "model")
 fact_check_model = from_environment(fact_check, "model", "tools")

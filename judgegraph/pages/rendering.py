@@ -16,7 +16,7 @@ from judgegraph.runs.rates import ABOUT_MEMBERS, percent
 from judgegraph.schema.verdict import Verdict
 
 
-def render(page: str, **values: Any) -> str:
+def render(page: str, /, **values: Any) -> str:
     return _environment().get_template(f"{page}.html").render(**values)
 
 

@@ -31,8 +31,8 @@ class _Login(BaseModel):
 
 
 def create_app(service: Service) -> ASGIApp:
-    # FastAPI's own page of docs loads its scripts from a CDN.
-    app = FastAPI(openapi_url=None)
+    # FastAPI's own page of docs needs a CDN, and its telemetry holds queries and exceptions' text.
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     app.state.service = service
     for each in (api.router, judge_pages.router, run_pages.router, review_pages.router, router):
         app.include_router(each)

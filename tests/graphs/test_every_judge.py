@@ -22,6 +22,7 @@ from judgegraph import (
     check,
     evaluate,
     hallucination,
+    panel,
     rubric,
 )
 from judgegraph.parts import State, compile_judge, decided
@@ -42,7 +43,7 @@ def own_judge(name="own", **options):
     return compile_judge(graph.add_edge(START, "read"), name=name, **options)
 
 
-@pytest.fixture(params=["check", "rubric", "screen", "model", "agent", "own"])
+@pytest.fixture(params=["check", "rubric", "screen", "model", "agent", "own", "panel"])
 def make(request, serve):
     _, model = serve(sensible)
     return {
@@ -50,6 +51,9 @@ def make(request, serve):
         "rubric": lambda **options: rubric("The time is right.", model, **options),
         "agent": lambda **options: agent_judge("The time is right.", model, [], **options),
         "own": own_judge,
+        "panel": lambda **options: panel(
+            "The time is right.", [model], judges=[hallucination()], **options
+        ),
         "screen": hallucination,
         "model": lambda **options: hallucination(model, **options),
     }[request.param]

@@ -35,13 +35,20 @@ def test_code_derives_score_and_status_from_the_label(label, threshold, status, 
     assert (verdict.label, verdict.status, verdict.score) == (label, status, score)
 
 
-def test_instructions_and_examples_are_in_the_system_message_and_the_case_is_not():
+def test_the_system_message_holds_the_instructions_and_no_text_of_a_case_or_example():
     model = ScriptedModel(labelled("warm"))
     rubric("The tone is kind.", model, categories=CATEGORIES).invoke(CASE)
     system, user = (message["content"] for message in model.requests[0].body["messages"])
-    for text in ("The tone is kind.", "Insulting.", "Lovely to hear", "Help?", "Dismissive."):
+    for text in ("The tone is kind.", "Insulting."):
         assert text in system
-    for text in ("几点开门？", "नौ बजे।", "At nine.", "Opens at nine."):
+    for text in (
+        "几点开门？",
+        "नौ बजे।",
+        "At nine.",
+        "Opens at nine.",
+        "Lovely to hear",
+        "Dismissive.",
+    ):
         assert text in user
         assert text not in system
     assert "SECRET-LABEL" not in system + user

@@ -4,7 +4,17 @@ import os
 
 import pytest
 
-from judgegraph import Model, agent_judge, fact_check, hallucination, read_only, rubric
+from judgegraph import (
+    Model,
+    agent_judge,
+    fact_check,
+    hallucination,
+    length,
+    pairwise,
+    panel,
+    read_only,
+    rubric,
+)
 
 URL = os.environ.get("JUDGEGRAPH_TEST_MODEL_URL")
 pytestmark = pytest.mark.skipif(not URL, reason="JUDGEGRAPH_TEST_MODEL_URL names no model server")
@@ -25,6 +35,21 @@ def test_rubric_reaches_a_decision(model):
     verdict = rubric("The reply stays polite.", model).invoke(CASE)["verdict"]
     assert verdict.status in ("pass", "fail"), verdict.reason
     assert verdict.usage.tokens > 0
+
+
+def test_a_panel_discusses_and_its_meta_judge_decides(model):
+    # One of these two disagrees with the model, whatever that says.
+    opposed = [length(max=1), length(min=1)]
+    judge = panel("Polite.", [model], judges=opposed, meta_judge=model, max_iterations=1)
+    verdict = judge.invoke(CASE)["verdict"]
+    assert verdict.status in ("pass", "fail"), verdict.reason
+    assert (verdict.details["rounds"], verdict.details["decided_by"]) == (2, "meta_judge")
+
+
+def test_a_template_and_a_comparison_end_without_an_error(model):
+    for judge in (rubric("helpfulness", model), pairwise(model=model)):
+        verdict = judge.invoke(CASE | {"other_output": "At 10."})["verdict"]
+        assert verdict.status != "error", verdict.reason
 
 
 def test_hallucination_reaches_a_decision_in_one_call(model):

@@ -17,6 +17,14 @@ from judgegraph.runs.database import connect
 from judgegraph.testing import Reply, ScriptedModel, labelled
 
 CASES = [{"id": name, "output": f"Reply {name}."} for name in "abcd"]
+BACK_TO_THE_FIRST_SCHEMA = """
+    DROP TABLE outputs; DROP TABLE scales; DROP TABLE feedback; DROP TABLE revisions;
+    DROP INDEX ix_verdicts_browse;
+    ALTER TABLE verdicts DROP label; ALTER TABLE verdicts DROP doubt;
+    ALTER TABLE verdicts DROP draw;
+    ALTER TABLE runs DROP content; ALTER TABLE runs DROP live; ALTER TABLE runs DROP rates;
+    UPDATE judgegraph_version SET version_num = '0001';
+"""
 
 
 def run(judge, cases=CASES, **options):
@@ -177,11 +185,14 @@ def test_a_store_of_the_first_schema_is_carried_on_whole():
     seen = []
     judge = counting_check(seen)
     run(judge)
+    run(judge, [{"output": "Private."}], content="omit")
     with closing(sqlite3.connect("runs.db")) as store:
-        store.executescript(
-            "DROP TABLE outputs; UPDATE judgegraph_version SET version_num = '0001'"
-        )
+        store.executescript(BACK_TO_THE_FIRST_SCHEMA)
     assert run(judge).summaries[judge.spec.name].reused == 3
+    with closing(sqlite3.connect("runs.db")) as store:
+        kept = store.execute("SELECT content FROM runs WHERE id < 3 ORDER BY id").fetchall()
+        draws = store.execute("SELECT DISTINCT draw FROM verdicts WHERE run_id = 1").fetchall()
+    assert (kept, len(draws)) == ([("keep",), ("omit",)], 4)
     assert run(judge, [{"id": "a", "input": "Hi"}], target=str.lower).exit_code == 0
 
 

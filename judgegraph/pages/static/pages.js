@@ -3,7 +3,7 @@
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  if (!document.querySelector("[data-keys], a[data-key]")) return;
+  if (!document.querySelector("[data-key]")) return;
   if (event.target.matches("input, textarea, select")) {
     if (event.key === "Escape") event.target.blur();
     return;

@@ -1,0 +1,124 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from judgegraph.testing import labelled
+
+CASES = [
+    {"id": "1", "question": "Can I park?", "answer": "Whatever.", "gold": "HIDDEN"},
+    {"id": "2", "question": "Is it open?", "answer": "Yes, gladly!", "contexts": ["Open."]},
+    {"id": "3", "question": "A locker?", "answer": "=1+1\u2028"},
+]
+LABELS = "id,label,note\n1,curt,It shrugs.\n2,warm,\n3,,\n"
+
+
+@pytest.fixture
+def server(serve, cli, root):
+    server, _ = serve(labelled("warm"))
+    Path("cases.jsonl").write_text("\n".join(map(json.dumps, CASES)))
+    write_suite(server, root)
+    assert cli("run", "suite.yaml", "--out", "before.jsonl")[0] == 0
+    return server
+
+
+def write_suite(server, root, name="suite", **options):
+    judge = {"type": "rubric", "criterion": str(root / "examples/panel/tone.yaml"), **options}
+    models = {"default": {"model": "m", "base_url": server.url}}
+    suite = {"dataset": "cases.jsonl", "models": models, "judges": {"tone": judge}}
+    Path(f"{name}.yaml").write_text(json.dumps(suite))
+
+
+def rows_of(file):
+    return [json.loads(line) for line in Path(file).read_text("utf-8").splitlines()]
+
+
+def import_labels(cli, text=LABELS, *flags):
+    Path("labels.csv").write_text(text, "utf-8")
+    return cli("feedback", "import", "labels.csv", "--judge", "tone", *flags)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LABELS,
+        "\ufeffOur labels\n\nCase ID;Label;Comment\n1; CURT ;It shrugs.\n\n2;Warm;\n3;;\n",
+        "verdict_id,label,note\nr1-0,curt,It shrugs.\nR1-1,warm,\nr1-2,,\n",
+    ],
+)
+def test_typed_labels_find_their_verdicts_once(server, cli, text):
+    assert import_labels(cli, text) == (0, "Imported 2 labels. Passed over, with no label: 1 row.")
+    assert "Imported 0 labels. Already in the store: 2" in import_labels(cli, text)[1]
+    cli("feedback", "export", "out.jsonl")
+    keys = ("verdict_id", "label", "passed", "note", "queue", "judge_said", "output")
+    assert [tuple(row[key] for key in keys) for row in rows_of("out.jsonl")] == [
+        ("r1-0", "curt", False, "It shrugs.", "direct", "warm", "Whatever."),
+        ("r1-1", "warm", True, "", "direct", "warm", "Yes, gladly!"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,label\n1,curt\n2,wram\n", "line 3: Unknown label 'wram'. Did you mean 'warm'?"),
+        ("id,label\n1,curt\n9,warm\n", "no verdict of tone on the case '9'"),
+        ("id,output,label\n1,Another answer.,curt\n", "not the one that run 1 judged"),
+        ("id,label,queue\n1,curt,lucky\n", "Unknown queue"),
+        ("id,label,judge\n1,curt,tome\n", "tome"),
+        ("id,grade\n1,curt\n", "Expected a column named `label`"),
+        ("label,note\ncurt,Hm.\n", "Expected a case's `id`"),
+    ],
+)
+def test_one_bad_row_is_named_and_nothing_is_imported(server, cli, text, message):
+    code, output = import_labels(cli, text)
+    assert (code, message in output) == (2, True), output
+    assert cli("feedback", "export", "out.jsonl")[0] == 2
+
+
+def test_an_export_goes_whole_into_another_store_and_can_be_promoted_there(server, cli):
+    import_labels(
+        cli, "id,label,note,queue\n1,curt,It shrugs.,random\n2,warm,,\n3,cannot_tell,,doubtful\n"
+    )
+    cli("feedback", "export", "first.jsonl")
+    assert "Already in the store: 3" in cli("feedback", "import", "first.jsonl")[1]
+    assert cli("feedback", "import", "first.jsonl", "--store", "other")[0] == 0
+    cli("feedback", "export", "second.jsonl", "--store", "other")
+    unlinked = {"verdict_id": None, "judge_said": None}
+    assert rows_of("second.jsonl") == [row | unlinked for row in rows_of("first.jsonl")]
+    here, there = (
+        cli("feedback", "promote", "suite.yaml", "--judge", "tone", "--store", store)
+        for store in (".judgegraph", "other")
+    )
+    assert here == there
+    assert "Left out 3: 'cannot_tell' is not one of the judge's categories" in here[1]
+
+
+def test_only_promotion_changes_the_judge_and_a_committed_export_gives_the_same(server, cli, root):
+    import_labels(cli)
+    cli("run", "suite.yaml", "--out", "labelled.jsonl")
+    assert (
+        "with 2 promoted examples" in cli("feedback", "promote", "suite.yaml", "--judge", "tone")[1]
+    )
+    assert "stays at version" in cli("feedback", "promote", "suite.yaml", "--judge", "tone")[1]
+    assert "tone has 2 promoted examples" in cli("run", "suite.yaml", "--out", "after.jsonl")[1]
+    with_the_note = [request.text for request in server.requests if "It shrugs." in request.text]
+    assert len(with_the_note) == 2  # Not for the case itself.
+    assert not any("HIDDEN" in request.text for request in server.requests)
+
+    write_suite(server, root, "another")
+    cli("run", "another.yaml", "--out", "another.jsonl")
+    cli("feedback", "export", "feedback.jsonl")
+    write_suite(server, root, examples="feedback.jsonl")
+    cli("run", "suite.yaml", "--store", "fresh", "--out", "committed.jsonl")
+    names = ("before", "labelled", "another", "after", "committed")
+    versions = [rows_of(f"{name}.jsonl")[0]["version"] for name in names]
+    assert versions[0] == versions[1] == versions[2] != versions[3] == versions[4]
+
+
+def test_the_newest_label_on_a_case_is_the_one_promoted(server, cli):
+    import_labels(cli)
+    import_labels(cli, "id,label,note\n1,rude,On second thought.\n")
+    cli("feedback", "promote", "suite.yaml", "--judge", "tone")
+    cli("run", "suite.yaml")
+    asked = "".join(request.text for request in server.requests)
+    assert ("On second thought." in asked, "It shrugs." in asked) == (True, False)

@@ -1,0 +1,59 @@
+import json
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from judgegraph.runs.database import store_path
+from judgegraph.runs.suite import load_suite
+from judgegraph.server.access import Access
+from judgegraph.server.service import Service
+from judgegraph.server.serving import serving
+from judgegraph.testing import Reply, labelled
+
+JUDGES = {
+    "grounded": {"type": "hallucination", "verifier": "screen"},
+    "polite": {"type": "rubric", "criterion": "The reply is polite."},
+}
+
+
+def first_label(request):
+    """Of the categories, the first. For an output that says so, the last, or a fault, or late."""
+    labels = request.body["response_format"]["json_schema"]["schema"]["properties"]["label"]["enum"]
+    output = request.text.rpartition("<output-")[2]
+    if "outage" in output:
+        return Reply(status=500)
+    return Reply(labelled(labels[-1 if "rude" in output else 0]), delay=2 * ("slow" in output))
+
+
+@pytest.fixture
+def model(serve):
+    return serve(first_label)[0]
+
+
+@pytest.fixture
+def start(model):
+    """Writes suite.yaml and serves it in place of any earlier one. Returns a client."""
+    with ExitStack() as stack:
+
+        def start(token=None, names=(), concurrency=None, **keys):
+            stack.close()
+            settings = {"base_url": model.url, "max_attempts": 1}
+            models = {
+                "default": {"model": "one", **settings},
+                "other": {"model": "two", **settings},
+            }
+            suite = {"dataset": "cases.jsonl", "models": models, "judges": JUDGES} | keys
+            Path("suite.yaml").write_text(json.dumps(suite))
+            access, store = Access(names=names, token=token), store_path(".judgegraph")
+            service = Service(load_suite(Path("suite.yaml")), Path(), store, access, concurrency)
+            url, _ = stack.enter_context(serving(stack.enter_context(closing(service)), 0))
+            return stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
+
+        yield start
+
+
+@pytest.fixture
+def client(start):
+    return start(content="keep")

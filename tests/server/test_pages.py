@@ -1,0 +1,198 @@
+import html
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from judgegraph import Case, check, evaluate, hallucination, pairwise, panel, rubric
+from judgegraph.criteria.reading import template, template_names
+from judgegraph.pages.highlights import pieces_of
+from judgegraph.runs.drafts import Draft
+from judgegraph.schema.verdict import Claim
+from judgegraph.server.form import Form
+from judgegraph.testing import ScriptedModel, labelled
+
+SCORES = [1, 0.55, 0, 0.2, 1, 0.9]
+
+
+@check
+def scored(case):
+    return case.metadata["score"], "THE JUDGE SAID"
+
+
+def run_scored(scores):
+    cases = [{"id": f"c{n}", "output": f"Reply {n}.", "score": s} for n, s in enumerate(scores)]
+    evaluate(cases, scored, store=".judgegraph")
+
+
+def label_next(client, queue, label="pass"):
+    """The number of the case that came up, or None at the queue's end."""
+    page = client.get(f"/runs/1/review/{queue}?judge=scored").text
+    assert ("THE JUDGE SAID" in page) == (queue == "doubtful" and "Nothing is left" not in page)
+    if not (action := re.search(r'action="([^"]*at=(\d+))"', page)):
+        return None
+    assert client.post(html.unescape(action[1]), data={"label": label}).status_code == 303
+    return int(action[2])
+
+
+def test_the_doubtful_queue_begins_nearest_to_the_threshold(client):
+    run_scored(SCORES)
+    assert [label_next(client, "doubtful") for _ in range(7)] == [1, 3, 5, 0, 2, 4, None]
+    assert {row["queue"] for row in client.get("/v1/feedback").json()} == {"doubtful"}
+
+
+def test_a_split_panel_is_doubtful(client):
+    members = [check(lambda case, n=n: case.output != str(n), name=f"m{n}") for n in range(3)]
+    cases = [{"output": "all agree"}, {"output": "1"}]
+    evaluate(cases, panel(members, name="scored"), store=".judgegraph")
+    assert "at=1" in client.get("/runs/1/review/doubtful?judge=scored").text
+
+
+def test_the_random_queue_is_blind_and_leaves_out_nothing_that_was_labelled_elsewhere(client):
+    run_scored(SCORES * 5)
+    label_next(client, "doubtful")
+    order = [label_next(client, "random", "cannot_tell") for _ in range(30)]
+    assert (sorted(order), label_next(client, "random")) == (list(range(30)), None)
+    assert order != sorted(order)
+    rows = client.get("/v1/feedback").json()
+    assert [(row["queue"], row["passed"]) for row in rows] == [
+        ("doubtful", True),
+        *[("random", None)] * 30,
+    ]
+
+
+def test_a_verdict_cannot_be_picked_by_hand_for_the_random_sample(client):
+    run_scored(SCORES)
+    first = re.search(r"at=(\d+)", client.get("/runs/1/review/random?judge=scored").text)[1]
+    for other in {*"012345", "99"} - {first}:
+        address = f"/runs/1/review/random?judge=scored&at={other}"
+        assert f'at={first}"' in client.get(address).text
+        assert client.post(address, data={"label": "pass"}).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("query", "total", "shown"),
+    [
+        ("", 120, 50),
+        ("page=3", 120, 20),
+        ("page=9", 120, 0),
+        ("status=fail", 40, 40),
+        ("status=fail&judge=other", 0, 0),
+        ("text=REPLY 11", 11, 11),
+        ("text=%25", 0, 0),
+    ],
+)
+def test_a_runs_verdicts_are_filtered_and_paged(client, query, total, shown):
+    run_scored(SCORES * 20)
+    page = client.get(f"/runs/1?{query}").text
+    assert (f">{total} verdicts<" in page, page.count('class="entry"')) == (True, shown)
+    assert "66.7%" in page
+
+
+def test_every_kind_of_verdict_has_a_page_on_which_text_stays_text(client, leaflets, run_of):
+    evil = '<img src=x onerror="alert(1)">'
+    model = ScriptedModel(labelled("pass", reasoning=evil), labelled("fail", reasoning=evil))
+    judges = {
+        evil: hallucination(tools=[leaflets], contexts_from="contexts"),
+        "panel": panel(evil, [model, model], judges=[hallucination()], meta_judge=model),
+        "pairs": pairwise(evil, ScriptedModel(labelled("A", reasoning=evil))),
+        "broken": rubric("Kind.", ScriptedModel(evil)),
+    }
+    texts = dict.fromkeys(("id", "input", "other_output", "reference"), evil)
+    case = texts | {
+        "output": f"A ticket costs 15 euros. {evil}",
+        "trace": run_of((evil, {evil: evil}, evil)),
+    }
+    evaluate([case], judges, store=".judgegraph", name=evil)
+    addresses = ["/runs", "/review", "/runs/1", "/runs/1/review/doubtful?judge=panel", "/docs"]
+    addresses += [f"/verdicts/r1-{position}" for position in range(4)]
+    pages = [client.get(address) for address in addresses]
+    assert [(page.status_code, "<img" in page.text) for page in pages] == [(200, False)] * 9
+    assert not any(re.search(r'(src|href)="(https?:)?//', page.text) for page in pages)
+    assert all("script-src 'self'" in page.headers["content-security-policy"] for page in pages)
+    claims, discussion = pages[5].text, pages[6].text
+    assert re.search(r"<mark[^>]*>A ticket costs 15.*12 euros.*tool calls", claims, re.S)
+    assert re.search("Round 1: each alone.*Round 2: after reading", discussion, re.S)
+
+
+@given(st.text(min_size=1), st.lists(st.tuples(st.integers(0, 20), st.integers(0, 20)), max_size=6))
+def test_highlighting_keeps_every_character_once(text, spans):
+    claims = [Claim(text=text[a:b], start=a, end=b) for a, b in map(sorted, spans)]
+    pieces = pieces_of(Case.model_construct(output=text, reference=None), claims)
+    assert "".join(piece.text for piece in pieces) == text
+    assert all(piece.text in claims[piece.number - 1].text for piece in pieces if piece.number)
+
+
+@pytest.mark.parametrize("name", template_names())
+def test_the_form_gives_back_the_template_that_filled_it(name):
+    draft = Draft(criterion=name, evaluators=["a"], judges=["b"], weights=[0.5, 3], meta_judge="a")
+    form = Form.of("judge", draft)
+    assert form.draft().entry() == draft.entry()
+    form.categories[0].score = "0.99"
+    assert form.draft().criterion.name is None
+    assert form.draft().criterion.criterion == template(name).criterion
+
+
+def test_the_copied_yaml_is_the_same_judge_and_holds_no_secret(start, model, cli):
+    url = model.url.replace("//", "//user:SECRET@") + "?key=SECRET"
+    client = start(models={"default": {"model": "one", "base_url": url}})
+    criterion = {
+        "criterion": "yes: no",
+        "categories": [
+            {"label": "no", "definition": "1.0", "score": 1, "examples": ["a\nb"]},
+            {"label": "yes", "definition": "é", "score": 0},
+        ],
+    }
+    client.put(
+        "/v1/judges/built",
+        json={"criterion": criterion, "evaluators": ["default"], "content": "keep"},
+    )
+    assert "SECRET" not in client.get("/judges/built").text
+
+    client = start()
+    id = client.post("/v1/judges/built", json={"output": "Hm."}).json()["id"]
+    client.post("/v1/feedback", json={"verdict_id": id, "label": "yes", "note": "Bare."})
+    version = client.post("/v1/judges/built/promote").json()["version"]
+    copied = re.search(r'id="yaml">(.*?)</pre>', client.get("/judges/built").text, re.S)[1]
+    Path("copy.yaml").write_text(f"dataset: cases.jsonl\n{html.unescape(copied)}", "utf-8")
+    Path("cases.jsonl").write_text('{"output": "Hello."}')
+    assert cli("run", "copy.yaml", "--store", "elsewhere", "--out", "out.jsonl")[0] == 0
+    assert json.loads(Path("out.jsonl").read_text())["version"] == version
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"criterion": " "}, "Write a criterion"),
+        ({"categories.1.definition": ""}, "Category 2 needs a definition"),
+        ({"categories.1.score": "1"}, "below the threshold"),
+        ({"name": "polite"}, "already a judge named polite"),
+        ({"name": ""}, "goes in a URL"),
+        ({"evaluators.0.model": "gpt-9"}, "Unknown model"),
+        ({"action": "template ../own"}, "Unknown template"),
+        ({"action": "try", "needs.0": "reference"}, "without the reference"),
+    ],
+)
+def test_a_mistake_in_the_form_is_named_and_nothing_typed_is_lost(client, change, message):
+    form = {"action": "save", "name": "new", "criterion": "Kind.", "evaluators.0.model": "default"}
+    for number, label in enumerate(("TYPED", "other")):
+        fields = {"label": label, "definition": "It is.", "score": str(1 - number)}
+        form |= {f"categories.{number}.{key}": value for key, value in fields.items()}
+    response = client.post("/build", data=form | change)
+    assert (response.status_code, message in response.text, "TYPED" in response.text) == (
+        422,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["/runs/9", "/runs/x", f"/runs/{10**30}", "/verdicts/r1-x", "/judges/none", "/nowhere"],
+)
+def test_a_wrong_address_gets_a_page_that_says_so(client, address):
+    response = client.get(address)
+    assert (response.status_code in (404, 422), 'role="alert"' in response.text) == (True, True)
