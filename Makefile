@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint studio
+.PHONY: demo test lint serve studio
 
 demo: $(VENV)/.base
 	$(BIN)/judgegraph run examples/museum/suite.yaml
@@ -16,6 +16,9 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+serve: $(VENV)/.server
+	$(BIN)/judgegraph serve examples/panel/suite.yaml
+
 studio: $(VENV)/.studio
 	$(BIN)/langgraph dev
 
@@ -26,6 +29,6 @@ $(VENV)/.base: pyproject.toml
 	@touch $@
 
 # One for each extra of pyproject.toml.
-$(VENV)/.test $(VENV)/.lint $(VENV)/.studio: $(VENV)/.%: $(VENV)/.base
+$(VENV)/.test $(VENV)/.lint $(VENV)/.server $(VENV)/.studio: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

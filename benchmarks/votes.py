@@ -9,11 +9,12 @@ first, and gives the vote that the real one gave in that order.
 import json
 import re
 import sys
-from collections import Counter
 from pathlib import Path
+from statistics import mean
 
-from judgegraph import Model, evaluate, pairwise, panel
+from judgegraph import Model, Verdict, evaluate, pairwise, panel
 from judgegraph.runs.summary import Summary
+from judgegraph.stats.voting import Count
 from judgegraph.testing import Request, ScriptedModel, labelled
 
 FAMILIES = ("GPT-4", "ChatGPT", "LLaMA2", "PaLM2", "Falcon")
@@ -34,23 +35,23 @@ def replaying(judge: str, rows: list[dict]) -> Model:
     return Model(model=model, max_attempts=1)
 
 
-def line(name: str, summary: Summary) -> str:
+def choices_of(verdict: Verdict) -> list[bool | None]:
+    """For each order, whether the better answer won: by a panel's votes in that order alone."""
+    members = verdict.children if "agreement" in verdict.details else [verdict]
+    orders = zip(*(member.children for member in members), strict=True)
+    results = (Count.of((vote.status, 1) for vote in order).result for order in orders)
+    return [{"pass": True, "fail": False}.get(result) for result in results]
+
+
+def line(summary: Summary, verdicts: list[Verdict]) -> str:
     """The better answer is always the output, so a pass is a right choice."""
+    choices = [choices_of(verdict) for verdict in verdicts]
+    with_halves = (summary.total + summary.passed - summary.failed) / 2 / summary.total
+    flips = summary.flip_rate or mean(a != b for a, b in choices if None not in (a, b))
+    rates = (summary.passed / summary.total, with_halves, flips)
     counts = (summary.passed, summary.failed, summary.abstained, summary.errors)
-    flips = "" if summary.flip_rate is None else f"{summary.flip_rate:.1%}"
-    accuracy = f"{summary.passed / summary.total:.1%} | {summary.pass_rate:.1%}"
-    return f"| {name} | {accuracy} | {flips} | {' | '.join(map(str, counts))} |"
-
-
-def flip_rate_of(verdicts: list) -> float:
-    """How often a majority in one order differs from that in the other, where all have voted."""
-    flips = Counter()
-    for verdict in verdicts:
-        orders = list(zip(*(member.children for member in verdict.children), strict=True))
-        if not any(vote.error for order in orders for vote in order):
-            first, second = (sum(map(bool, order)) > len(order) / 2 for order in orders)
-            flips[first != second] += 1
-    return flips[True] / flips.total()
+    cells = [summary.judge, *(f"{rate:.1%}" for rate in rates), *map(str, counts)]
+    return f"| {' | '.join(cells)} |"
 
 
 def main(folder: Path) -> None:
@@ -77,14 +78,12 @@ def main(folder: Path) -> None:
     }
     report = evaluate(cases, judges | panels, progress=False)
 
-    print("| Judge | Accuracy | When decided | Flip rate | Right | Wrong | Abstained | Errors |")
+    print(
+        "| Judge | Accuracy | Undecided as half | Flip rate | Right | Wrong | Abstained | Errors |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, summary in report.summaries.items():
-        text = line(name, summary)
-        if name in panels:
-            own = [verdict for verdict in report.verdicts if verdict.judge == name]
-            text = text.replace("|  |", f"| {flip_rate_of(own):.1%} |")
-        print(text)
+        print(line(summary, [verdict for verdict in report.verdicts if verdict.judge == name]))
 
 
 if __name__ == "__main__":

@@ -5,15 +5,21 @@ import runpy
 import shlex
 import shutil
 import sys
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
 
+from judgegraph.runs.suite import load_suite
+from judgegraph.server.access import Access
+from judgegraph.server.service import Service
+from judgegraph.server.serving import serving
 from judgegraph.testing import labelled
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 URL_IN_DOCS = "http://127.0.0.1:8000/v1"
+SERVER_IN_DOCS = "http://127.0.0.1:8321"
 
 
 def blocks(language):
@@ -30,13 +36,32 @@ def blocks(language):
 def url(serve):
     shutil.copytree(ROOT / "examples", "examples")
     sys.path.insert(0, str(Path.cwd()))
-    server, _ = serve(lambda request: labelled("supported" if "<claim" in request.text else "pass"))
+    server, _ = serve(approve)
+    for suite in Path("examples").rglob("*.yaml"):
+        suite.write_text(suite.read_text("utf-8").replace(URL_IN_DOCS, server.url), "utf-8")
     return server.url
+
+
+def approve(request):
+    if "<claim" in request.text:
+        return labelled("supported")
+    return labelled("warm" if '"warm"' in request.text else "pass")
+
+
+@contextmanager
+def example_server():
+    suite, store = Path("examples/panel/suite.yaml"), Path("store.db")
+    service = Service(load_suite(suite), suite.parent, store, Access(), None)
+    with closing(service), serving(service, 0) as (address, _):
+        yield address
 
 
 @pytest.mark.parametrize(("code", "printed"), blocks("python"))
 def test_python_prints_what_the_page_says(code, printed, url, capsys):
-    exec(code.replace(URL_IN_DOCS, url), {"__name__": "example"})
+    with example_server() if SERVER_IN_DOCS in code else nullcontext("") as server:
+        exec(
+            code.replace(URL_IN_DOCS, url).replace(SERVER_IN_DOCS, server), {"__name__": "example"}
+        )
     assert capsys.readouterr().out == printed
 
 
@@ -47,17 +72,14 @@ def test_suites_pass(code, _, url, cli):
     assert exit_code == 0, output
 
 
-COMMANDS = [
-    line
-    for page in PAGES
-    for line in re.findall(r"^judgegraph (run .*|list)$", page.read_text("utf-8"), re.M)
-]
+COMMAND = re.compile(r"^judgegraph (?!serve)(.*)$", re.M)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_commands_pass(command, url, cli):
-    exit_code, output = cli(*shlex.split(command.replace(URL_IN_DOCS, url)))
-    assert exit_code == 0, output
+@pytest.mark.parametrize(("code", "_"), [b for b in blocks("sh") if COMMAND.search(b.values[0])])
+def test_commands_pass_in_their_order(code, _, url, cli):
+    for command in COMMAND.findall(code):
+        exit_code, output = cli(*shlex.split(command.replace(URL_IN_DOCS, url)))
+        assert exit_code == 0, output
 
 
 def test_the_example_with_a_model_passes(url, python):
@@ -78,16 +100,14 @@ def test_the_examples_of_embedding_catch_the_wrong_answer(example, capsys):
 def test_the_examples_of_own_judges_are_short_and_the_one_with_a_model_runs(url, cli):
     folder = Path("examples/own_judges")
     assert max(len(file.read_text().splitlines()) for file in folder.glob("*.py")) < 50
-    suite = folder / "with_a_model.yaml"
-    suite.write_text(suite.read_text().replace(URL_IN_DOCS, url))
-    exit_code, output = cli("run", suite)
+    exit_code, output = cli("run", folder / "with_a_model.yaml")
     assert (exit_code, "refund_policy: 1 call," in output) == (0, True), output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
-        target = (page.parent / path if path else page).read_text("utf-8")
+        target = (page.parent / path if path else page).read_text("utf-8", "replace")
         headings = re.findall(r"^#+ ([^?\n]*)", target.lower(), re.M)
         assert not anchor or anchor.replace("-", " ") in headings
 

@@ -14,6 +14,7 @@ judges:
       - {name: visitor, prompt: You read as a first-time visitor would.}
       - {name: trainer, prompt: You train the staff of a front desk.}
       - second
+    max_iterations: 1
     meta_judge: default
 gates:
   - {min_pass_rate: 0.7}

@@ -14,7 +14,6 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
-from judgegraph.runtime.fingerprint import Fingerprint
 from judgegraph.schema.formats.values import object_in
 from judgegraph.testing.script import Reply, Request, Script, rough_tokens
 
@@ -40,8 +39,7 @@ class ScriptedModel(BaseChatModel):
     @property
     def _identifying_params(self) -> dict[str, Any]:
         # Another script is another model, and must not be answered from this one's cache.
-        steps = [vars(step) if isinstance(step, Reply) else step for step in self._script.replies]
-        return {"script": [Fingerprint(step)() for step in steps]}
+        return {"script": self._script.fingerprint}
 
     def bind_tools(self, tools: Sequence[Any], **options: Any) -> Runnable[Any, AIMessage]:
         """For an agent's model. A reply of `calling` then becomes native tool calls."""

@@ -4,7 +4,10 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+from judgegraph.runtime.fingerprint import Fingerprint
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,12 @@ class Script:
         self.replies = replies
         self.requests: list[Request] = []
         self._lock = threading.Lock()
+
+    @cached_property
+    def fingerprint(self) -> list[Any]:
+        """Worked out once, since LangChain asks at every call, and a function may hold much."""
+        steps = [vars(step) if isinstance(step, Reply) else step for step in self.replies]
+        return [Fingerprint(step)() for step in steps]
 
     def play(self, request: Request) -> tuple[Reply, str]:
         """The next reply, and its content as text."""
