@@ -1,5 +1,6 @@
 """`judgegraph feedback`."""
 
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -52,9 +53,13 @@ def promote_command(path: Path, judge: str, location: str) -> None:
     with closing(_existing(location)) as store:
         shelf = Shelf(suite.name or "", maker, maker.build_all(), store)
         before, after = shelf.find(judge), shelf.promote(judge, None)
-        for each, why in shelf.candidates(judge):
-            if why:
-                _say(f"Left out {each.case_id or each.case_hash[:8]}: {why}")
+        candidates = shelf.candidates(judge)
+    for each, why in candidates:
+        if why:
+            _say(f"Left out {each.case_id or each.case_hash[:8]}: {why}")
+    sources = Counter(each.run_name or "an import" for each, why in candidates if not why)
+    if len(sources) > 1 or (sources and suite.name not in sources):
+        _say(f"The labels are from: {', '.join(f'{name} ({n})' for name, n in sources.items())}.")
     examples = counted(len(after.examples), "promoted example")
     if before.judge.version == after.judge.version:
         _say(f"{judge} stays at version {after.judge.version}, with {examples}.")

@@ -47,8 +47,8 @@ def _with_promotions(setup: Setup, path: Path, console: Console) -> Setup:
         learned = [shelf.find(name) for name in setup.judges if shelf.history(name)[-1].promoted]
     for each in learned:
         note = f"{each.name} has {counted(len(each.examples), 'promoted example')} from the store."
-        if unfit := len(each.revision.promoted) - len(each.examples):
-            note += f" Left out, as they no longer fit it: {unfit}."
+        if each.left_out:
+            note += f" Left out, as they no longer fit it: {each.left_out}."
         console.print(safe_text(note), soft_wrap=True)
     return replace(setup, judges={**setup.judges, **{each.name: each.judge for each in learned}})
 

@@ -17,7 +17,7 @@ from judgegraph.schema.names import normal_name
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SUFFIXES = (".yaml", ".yml", ".json")
-_WHAT_IS_JUDGED = {"input", "output", "reference", "contexts", "trace"}
+_NOT_JUDGED = {"id", "reason", "tags", "produced_by"}
 
 
 def template_names() -> list[str]:
@@ -45,12 +45,16 @@ def read_criterion(
     """`categories` and `threshold` replace those of `given`, and `examples` join its own."""
     options = {"categories": categories, "threshold": threshold}
     fields = _fields_of(given) | {key: value for key, value in options.items() if value is not None}
+    if categories is not None:
+        fields["version"] = None  # It is no longer what that version says.
     criterion = Criterion(**fields)
     return criterion if examples is None else _with_examples(criterion, examples)
 
 
 def in_words(text: str) -> dict[str, Any]:
     """A template's name or plain words, and never a file."""
+    if " " not in text and names_a_file(text):
+        raise ConfigError("criterion: No file is read here. Send its keys, or a template's name.")
     name, names = normal_name(text), template_names()
     is_a_name = re.fullmatch(r"\s*[a-z]+(_[a-z]+)+\s*", text)
     is_a_slip = re.fullmatch(r"\w+", name) and get_close_matches(name, names, cutoff=0.9)
@@ -84,11 +88,11 @@ def _with_examples(criterion: Criterion, given: Any) -> Criterion:
     """Of two labels for one case, the later counts."""
     own = [("", each.label, example) for each in criterion.categories for example in each.examples]
     by_case = {}
-    for place, label, example in (*own, *_labelled(given)):
+    for place, label, example in (*own, *_labelled(given, criterion)):
         if (category := criterion.category(label)) is None:
             labels = [each.label for each in criterion.categories]
             raise ConfigError(f"{place}: {unknown('label', label, labels)}")
-        by_case[example.model_dump_json(include=_WHAT_IS_JUDGED)] = category.label, example
+        by_case[example.model_dump_json(exclude=_NOT_JUDGED)] = category.label, example
 
     by_label = defaultdict(list)
     for label, example in by_case.values():
@@ -99,11 +103,11 @@ def _with_examples(criterion: Criterion, given: Any) -> Criterion:
     return criterion.model_copy(update={"categories": categories})
 
 
-def _labelled(given: Any) -> Iterator[tuple[str, str, Example]]:
+def _labelled(given: Any, criterion: Criterion) -> Iterator[tuple[str, str, Example]]:
     for number, item in enumerate(given if isinstance(given, list | tuple) else [given]):
         place = f"examples.{number}"
         if isinstance(item, str | PathLike):
-            yield from read_examples(user_path(item))
+            yield from read_examples(user_path(item), criterion)
             continue
         if not isinstance(item, Mapping) or item.get("label") is None:
             raise ConfigError(f"{place}: Expected a file, or a `label` and an `output`.")

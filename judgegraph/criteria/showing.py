@@ -8,6 +8,8 @@ from judgegraph.schema.case import Case, case_paths
 from judgegraph.schema.trace import Trace, asks
 from judgegraph.text.transcript import MAX_TRACE_CHARS, transcript
 
+USUAL = ("input", "contexts", "reference", "trace")
+
 
 class Showing:
     """The fields that `show` names, which every case must then have, or else the `usual` ones.
@@ -20,7 +22,7 @@ class Showing:
         show: Sequence[str] | None,
         max_trace_chars: int = MAX_TRACE_CHARS,
         *,
-        usual: Sequence[str] = ("input", "contexts", "reference", "trace"),
+        usual: Sequence[str] = USUAL,
         needs: Sequence[str] = (),
     ) -> None:
         self.required = case_paths(show or ())

@@ -11,7 +11,7 @@ from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.names import normal_name
 
-_NOTES = ("note", "notes", "comment", "comments", "reason")
+_NOTES = ("note", "notes", "comment", "comments", "reason", "feedback")
 
 
 @dataclass(frozen=True)

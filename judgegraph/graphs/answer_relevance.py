@@ -49,7 +49,7 @@ def answer_relevance(
         allow_self_evaluation: Let a model judge an output that it wrote.
     """
     criterion = Criterion(
-        criterion=_CRITERION, categories=_CATEGORIES, threshold=threshold, empty_fails=True
+        criterion=_CRITERION, categories=_CATEGORIES, threshold=threshold, empty_fails="always"
     )
     client = required_model(model, "answer_relevance")
     nodes = RubricNodes(Brief(criterion, ["input"]), client, PromptFile("rubric"))

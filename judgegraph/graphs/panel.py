@@ -1,6 +1,6 @@
 """panel: evaluators or judges vote, discuss, and may leave the last word to a meta-judge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -11,9 +11,10 @@ from pydantic import Field
 from judgegraph.criteria.brief import Brief
 from judgegraph.criteria.examples import MAX_EXAMPLE_CHARS
 from judgegraph.criteria.reading import read_criterion
+from judgegraph.criteria.showing import USUAL
 from judgegraph.graphs.code_judge import Version
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.members import asking, most_usage_of, versions_of
+from judgegraph.graphs.members import asking, most_usage_of, named_judges, versions_of
 from judgegraph.graphs.options import ContextChars, validated
 from judgegraph.graphs.seats import Seats, Weights
 from judgegraph.graphs.spec import Spec
@@ -64,10 +65,12 @@ def panel(
     """
     if judges is None and _are_judges(criterion):
         criterion, judges = None, criterion
+    judges = list(judges) if isinstance(judges, Iterator) else judges
     brief = None
     if criterion is not None:
         read = read_criterion(criterion, categories, threshold, examples)
-        brief = Brief(read, show, max_example_chars, max_trace_chars=max_trace_chars)
+        usual = (*USUAL, "other_output") if _one_compares(judges) else USUAL
+        brief = Brief(read, show, max_example_chars, max_trace_chars=max_trace_chars, usual=usual)
     seats = Seats(brief, evaluators, judges, meta_judge, weights)
     models = [*seats.evaluators.values(), *filter(None, [seats.meta])]
     if not models and any(o is not None for o in (brief, categories, threshold, examples, show)):
@@ -75,9 +78,8 @@ def panel(
     if always_ask_meta_judge and not seats.meta:
         raise ConfigError("always_ask_meta_judge needs a meta_judge.")
 
-    nodes = PanelNodes(
-        brief, seats.evaluators, seats.weights, seats.meta, always_ask_meta_judge, max_iterations
-    )
+    rules = always_ask_meta_judge, max_iterations, seats.private()
+    nodes = PanelNodes(brief, seats.evaluators, seats.weights, seats.meta, *rules)
     members = list(seats.judges.values())
     specs = [judge.spec for _, judge in members]
     demands = brief.demands() if brief else {"requires": [], "reads": set()}
@@ -106,6 +108,12 @@ def _graph(nodes: PanelNodes, seats: Seats) -> Graph:
         graph.add_node(node, vote).add_edge("plan", node).add_edge(node, "aggregate")
     graph.add_node("aggregate", nodes.aggregate, destinations=onward)
     return graph.add_node(META_JUDGE, nodes.meta_judge) if seats.meta else graph
+
+
+def _one_compares(judges: Any) -> bool:
+    members = [] if judges is None else named_judges(judges)
+    specs = (spec for _, judge in members for spec in judge.spec.with_members())
+    return any(spec.type == "pairwise" for spec in specs)
 
 
 def _are_judges(given: Any) -> bool:

@@ -49,6 +49,16 @@ class Seats:
             raise ConfigError("meta_judge: Expected one model, or one `model` and `prompt`.")
         self.meta = None if meta is None else self._evaluator(meta, META_JUDGE)
 
+    def private(self) -> set[str]:
+        """The judges whose reasons may hold hidden fields, or the names of other voters."""
+        seen = {"output", *(self._brief.showing.paths if self._brief else ())}
+        return {
+            name
+            for name, judge in self.judges.values()
+            if not seen.issuperset(judge.spec.reads)
+            or any(spec.type == "panel" for spec in judge.spec.with_members())
+        }
+
     def _seat(self, number: int, name: str | None, member: Any) -> str:
         if isinstance(member, Judge):
             name = self._free(name or member.spec.name)

@@ -99,7 +99,7 @@ class ExpectationNodes:
             criterion=grader.criterion(),
             categories=_GRADES if grader.threshold else PASS_OR_FAIL,
             threshold=grader.threshold or 0.5,
-            empty_fails=True,
+            empty_fails="always",
         )
         return RubricNodes(Brief(criterion, grader.shows()), self.client, self.template)
 

@@ -1,6 +1,6 @@
 """The nodes of a panel: the members vote, discuss while they disagree, and are added up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from langgraph.types import Command
@@ -19,14 +19,20 @@ from judgegraph.schema.verdict import Usage, Verdict
 from judgegraph.stats.voting import Count
 
 META_JUDGE = "meta_judge"
+_WITHHELD = "Its reason is not shown, since it rests on what you cannot see."
 
 
 class PanelState(ParentState, total=False):
     material: Material
+    # What every evaluator says without a call, as of an empty output.
+    foregone: Outcome
 
 
 class PanelNodes:
-    """`evaluators` are by the names of their nodes, and `weights` by the names of all members."""
+    """`evaluators` are by the names of their nodes, and `weights` by the names of all members.
+
+    No model reads the reasons of the `private` members, which may quote what it must not see.
+    """
 
     def __init__(
         self,
@@ -36,7 +42,9 @@ class PanelNodes:
         meta: Evaluator | None,
         always_ask_meta: bool,
         max_iterations: int,
+        private: Collection[str],
     ) -> None:
+        self._private = private
         self._brief = brief
         self._evaluators = evaluators
         self._weights = weights
@@ -66,15 +74,19 @@ class PanelNodes:
         ]
 
     async def plan(self, state: PanelState) -> Update:
-        return plan_for(self._brief, case_of(state)) if self._brief else {}
+        planned = plan_for(self._brief, case_of(state)) if self._brief else {}
+        has_judges = len(self._weights) > len(self._evaluators)
+        return {"foregone": planned["outcome"]} if has_judges and "outcome" in planned else planned
 
     async def evaluate(self, evaluator: Evaluator, state: PanelState) -> Update:
-        if not state["children"]:
+        if not state.get("material"):
+            vote = {"judge": evaluator.name, **state["foregone"], "details": {"round": 1}}
+        elif not state["children"]:
             vote = await evaluator.vote(self._prompts["rubric"], state["material"], round=1)
         else:
             votes = self._votes(state)
             own = votes.by_name[evaluator.name]
-            others = [vote for vote in votes.cast if vote is not own]
+            others = [self._as_heard(vote) for vote in votes.cast if vote is not own]
             template, round = self._prompts["discussion"], votes.round + 1
             vote = await evaluator.vote(template, state["material"], round, others, own)
         return {"children": [self._weighed(vote)]}
@@ -86,15 +98,13 @@ class PanelNodes:
 
     async def aggregate(self, state: PanelState) -> Update | Command[str]:
         votes = self._votes(state)
-        if votes.count.result != "error":
+        if votes.count.result != "error" and state.get("material"):
             able = [
                 node for node, e in self._evaluators.items() if votes.by_name[e.name] in votes.cast
             ]
             if able and votes.are_split and votes.round <= self._max_iterations:
                 return Command(goto=able)
-            # A member that failed has not agreed.
-            is_in_doubt = votes.are_split or votes.errors
-            if self._meta and votes.cast and (is_in_doubt or self._always_ask_meta):
+            if self._meta and votes.cast and (votes.are_split or self._always_ask_meta):
                 return Command(goto=META_JUDGE)
         by = "consensus" if votes.agreement == 1 else "majority"
         return self._ended(state, votes.majority()["outcome"], by)
@@ -103,7 +113,8 @@ class PanelNodes:
         assert self._meta
         votes = self._votes(state)
         template, round = self._prompts[META_JUDGE], votes.round + 1
-        ruling = await self._meta.vote(template, state["material"], round, votes.cast)
+        opinions = [self._as_heard(vote) for vote in votes.cast]
+        ruling = await self._meta.vote(template, state["material"], round, opinions)
         ruling["details"][META_JUDGE] = True
         outcome = {key: ruling.get(key) for key in ("status", "score", "label", "error")}
         outcome["reason"] = f"{votes.tally()} The meta-judge: {ruling['reason']}"
@@ -126,6 +137,9 @@ class PanelNodes:
     def _votes(self, state: PanelState, until: int | None = None) -> Votes:
         return Votes(state["children"], self._labels, until)
 
+    def _as_heard(self, vote: Outcome) -> Outcome:
+        return {**vote, "reason": _WITHHELD} if vote["judge"] in self._private else vote
+
     def _weighed(self, vote: Outcome) -> Outcome:
         return {**vote, "details": {**vote["details"], "weight": self._weights[vote["judge"]]}}
 
@@ -137,7 +151,7 @@ class PanelNodes:
             "first_agreement": self._votes(state, until=1).agreement,
             "rounds": votes.round,
             **({"decided_by": by} if is_decided else {}),
-            **(self._brief.details(material) if self._brief else {}),
+            **(self._brief.details(material) if self._brief and material else {}),
         }
         return {"outcome": with_cut({**outcome, "details": details}, material.get("cut"))}
 

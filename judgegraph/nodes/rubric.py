@@ -13,6 +13,7 @@ from judgegraph.nodes.outcome import Update, abstained, decided
 from judgegraph.nodes.state import CoreState, case_of
 from judgegraph.runtime.digest import source_digest
 from judgegraph.schema.case import Case
+from judgegraph.schema.criterion import Criterion
 from judgegraph.schema.verdict import Usage
 
 
@@ -27,7 +28,7 @@ class RubricNodes:
     template: PromptFile
 
     def describe(self) -> Any:
-        logic = source_digest(RubricNodes)
+        logic = source_digest(RubricNodes, Criterion)
         return [self.brief.describe(), self.template.source, self.client.identity, logic]
 
     async def plan(self, state: RubricState) -> Update:
@@ -52,7 +53,7 @@ def plan_for(brief: Brief, case: Case) -> Update:
     """The material for a model, or the outcome if there is nothing to ask."""
     material = brief.material(case)
     shown = material["shown"]
-    may_be_empty = "reference" not in shown and not brief.criterion.empty_fails
+    may_be_empty = not brief.criterion.expects_an_output(shown)
     if (case.output or "").strip() or (may_be_empty and "trace" in shown):
         return {"material": material}
     if may_be_empty:

@@ -14,7 +14,7 @@ class Votes:
     """Each member's latest verdict, up to round `until`. Its `details` hold its round and weight.
 
     `labels` are those of the panel's categories, from the lowest score to the highest, with their
-    status. A member with another label, such as a check, has a say only in the status.
+    status. A member that is a judge, with a standard of its own, has a say only in the status.
     """
 
     def __init__(
@@ -53,7 +53,8 @@ class Votes:
 
     def label_of(self, vote: Outcome) -> str | None:
         label: str = vote.get("label") or ""
-        return label if self._labels.get(label) == vote["status"] else None
+        is_ours = "by_a_judge" not in vote["details"] and self._labels.get(label) == vote["status"]
+        return label if is_ours else None
 
     def majority(self, **fields: Any) -> Update:
         """The status comes first, so that two passing labels do not split the vote for a pass."""

@@ -3,11 +3,11 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, func, or_, select
+from sqlalchemy import Connection, Row, false, func, select
 
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.review.scale import Scale
@@ -86,9 +86,9 @@ def page_of(
     for column in ("judge", "status", "label"):
         if value := getattr(wanted, column):
             query = query.where(verdicts.c[column] == value)
-    if wanted.text:
-        query = _holding(query, wanted.text, run)
-    found = sorted(connection.scalars(query).all(), reverse=run.is_live)
+    text = wanted.text
+    positions = _holding(connection, query, text, run) if text else connection.scalars(query)
+    found = sorted(positions, reverse=run.is_live)
     shown = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
     by_position = {each.position: each for each in _stored(connection, run.id, shown)}
     return [by_position[position] for position in shown], len(found)
@@ -111,13 +111,22 @@ def case_in(body: str | None) -> Case | None:
     return None if body is None else Case(**json.loads(body))
 
 
-def _holding(query: Select[Any], text: str, run: Run) -> Select[Any]:
-    in_json = json.dumps(text, ensure_ascii=False)[1:-1]
-    tests = [verdicts.c.case_id.icontains(text, autoescape=True)]
-    if run.keeps_text:
-        query = query.outerjoin(cases, cases.c.hash == verdicts.c.case_hash)
-        tests.append(cases.c.body.icontains(in_json, autoescape=True))
-    return query.where(or_(*tests))
+def _holding(connection: Connection, query: Any, text: str, run: Run) -> Iterator[int]:
+    """The positions whose case has the text in its id or its values, in any letter case."""
+    is_kept = (cases.c.hash == verdicts.c.case_hash) if run.keeps_text else false()
+    query = query.add_columns(verdicts.c.case_id, cases.c.body).outerjoin(cases, is_kept)
+    wanted = text.casefold()
+    in_json = json.dumps(wanted, ensure_ascii=False)[1:-1]
+    for position, case_id, body in connection.execute(query):
+        could = body is not None and in_json in body.casefold()
+        if wanted in case_id.casefold() or (could and _has(json.loads(body), wanted)):
+            yield position
+
+
+def _has(value: Any, wanted: str) -> bool:
+    if isinstance(value, dict | list):
+        return any(_has(v, wanted) for v in (value.values() if isinstance(value, dict) else value))
+    return value is not None and wanted in str(value).casefold()
 
 
 def _stored(connection: Connection, run: int, positions: Iterable[int]) -> list[Stored]:

@@ -3,7 +3,6 @@
 import re
 import threading
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -36,6 +35,11 @@ class Edition:
     @property
     def name(self) -> str:
         return self.revision.judge
+
+    @property
+    def left_out(self) -> int:
+        """How many promoted examples no longer fit it."""
+        return len(self.revision.promoted) - len(self.examples)
 
     @cached_property
     def runnable(self) -> Judge:
@@ -86,14 +90,17 @@ class Shelf:
         """The latest, or the one with that version."""
         if version is None:
             return self.edition(self.history(name)[-1])
+        problem = ""
         for revision in reversed(self.history(name)):
-            with suppress(ConfigError):
+            try:
                 if (edition := self.edition(revision)).judge.version == version:
                     return edition
+            except ConfigError as error:
+                problem = f" It may be a saved one that can no longer be built: {error}"
         latest = self.find(name).judge.version
         raise NotFound(
             f"{name} has no version {version[:40]!r} here. Its version also changes with its "
-            f"models, its suite and judgegraph itself. The latest is {latest}."
+            f"models, its suite and judgegraph itself. The latest is {latest}.{problem}"
         )
 
     def edition(self, revision: Revision) -> Edition:
@@ -132,6 +139,10 @@ class Shelf:
             for each in last_word(self._feedback(name))
         ]
 
+    def promoted(self, revision: Revision) -> list[Feedback]:
+        ids = set(revision.promoted)
+        return [each for each in self._feedback(revision.judge) if each.id in ids]
+
     def promote(self, name: str, ids: Collection[int] | None) -> Edition:
         """Exactly this feedback becomes its promoted examples. By default, all that can."""
         with self._lock:
@@ -144,7 +155,7 @@ class Shelf:
             obstacles = {each.id or 0: why for each, why in self.candidates(name)}
             if ids is None:
                 ids = [id for id, why in obstacles.items() if why is None]
-                if not ids:
+                if not ids and not latest.revision.promoted:
                     why = next(iter(obstacles.values()), "Label some of its verdicts first.")
                     raise ConfigError(f"{name} has no feedback that can be promoted. {why}")
             for id in ids:
@@ -169,7 +180,7 @@ class Shelf:
         brief = judge.spec.brief if "examples" in options_of(find_type(entry["type"])) else None
         examples = []
         if brief and revision.promoted:
-            chosen = (each for each in self._feedback(name) if each.id in revision.promoted)
+            chosen = self.promoted(revision)
             examples = [as_an_example(brief, each) for each in chosen if not obstacle(brief, each)]
         if examples:
             more = {"examples": [*as_list(entry.get("examples")), *examples]}

@@ -81,7 +81,9 @@ class Store:
         with self.transaction() as connection:
             for judge in judges:
                 scale = {"version": judge.version, "body": scale_of(judge.spec).model_dump_json()}
-                connection.execute(sqlite.insert(scales).on_conflict_do_nothing(), scale)
+                # Imported feedback may have brought its labels, without their definitions.
+                add = sqlite.insert(scales).on_conflict_do_update(["version"], set_=scale)
+                connection.execute(add.values(scale))
             return int(connection.execute(insert(runs), values).lastrowid)
 
     def end_run(self, run: int, rates: Iterable[Rates]) -> None:

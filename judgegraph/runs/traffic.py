@@ -35,7 +35,7 @@ class Traffic:
         # Why the last verdict could not be stored, if it could not.
         self.trouble: str | None = None
         self._store = store
-        self._budget = RunBudget(limits)
+        self.budget = RunBudget(limits)
         self._runs: dict[tuple[str, str, Content], _LiveRun] = {}
 
     async def judge(
@@ -71,7 +71,7 @@ class Traffic:
             self._store.end_run(run.id, rates_of([run.summary]))
 
     async def _judged(self, job: Job, *, cache: bool) -> CaseVerdict:
-        controls = Controls(cache=self._store if cache else None, budget=self._budget)
+        controls = Controls(cache=self._store if cache else None, budget=self.budget)
         return await job.judged({"configurable": {CONFIG_KEY: controls}})
 
     def _run_for(self, edition: Edition, content: Content) -> _LiveRun:

@@ -1,6 +1,7 @@
 """What a rubric asks: a criterion, and the categories that an output can fall in."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
@@ -8,6 +9,7 @@ from judgegraph.schema.case import Case, case_paths
 from judgegraph.schema.settings import Settings
 
 Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+EmptyFails = Literal["always", "with_a_reference", "without_a_trace", "never"]
 
 MAX_CATEGORIES = 100
 # What a person can say instead of a label.
@@ -56,8 +58,7 @@ class Criterion(Settings):
     threshold: float = Field(default=0.5, ge=0, le=1)
     # The fields that every case must fill. "contexts or input" asks for one of the two.
     needs: tuple[str, ...] = ()
-    # Whether an empty output fails even where there is no reference.
-    empty_fails: bool = False
+    empty_fails: EmptyFails = "with_a_reference"
 
     @field_validator("needs", mode="before")
     @classmethod
@@ -84,6 +85,15 @@ class Criterion(Settings):
     def alternatives(self) -> list[list[str]]:
         """For each need, the fields that can meet it."""
         return [need.split(" or ") for need in self.needs]
+
+    def expects_an_output(self, shown: Collection[str]) -> bool:
+        """Of a case whose model would see these fields."""
+        return {
+            "always": True,
+            "with_a_reference": "reference" in shown,
+            "without_a_trace": "trace" not in shown,
+            "never": False,
+        }[self.empty_fails]
 
     def passes(self, category: Category) -> bool:
         return category.score >= self.threshold

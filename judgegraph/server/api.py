@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel
 
 from judgegraph.runs.browsing import find_verdict
@@ -11,7 +11,7 @@ from judgegraph.runs.drafts import Draft
 from judgegraph.runs.review.exporting import as_a_row, exported
 from judgegraph.runs.review.feedback import feedback_on, save
 from judgegraph.schema.case import Case
-from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.server import describing
 from judgegraph.server.bodies import json_in
 from judgegraph.server.openapi import takes
@@ -31,7 +31,15 @@ from judgegraph.server.shapes import (
 
 Pin = Annotated[str | None, Query(description="A verdict's `version`. By default, the latest.")]
 
-router = APIRouter()
+
+async def _refuse_unknown_query(request: Request) -> None:
+    """A misspelt `version` must not quietly get the latest."""
+    known = [each.name for each in request.scope["route"].dependant.query_params]
+    for key in request.query_params.keys() - set(known):
+        raise ConfigError(unknown("query parameter", key[:100], known))
+
+
+router = APIRouter(dependencies=[Depends(_refuse_unknown_query)])
 
 
 @router.post("/v1/judges/{name}", response_model=Judged, **takes(Case, 404, 429))
@@ -105,7 +113,7 @@ async def add_feedback(request: Request) -> Any:
         with service_of(request).store.transaction() as connection:
             stored = find_verdict(connection, given.verdict_id)
             feedback = feedback_on(connection, stored, given.label, given.note or "", "direct")
-            return as_a_row(save(connection, feedback))
+            return as_a_row(connection, save(connection, feedback))
 
     return await asyncio.to_thread(add)
 
@@ -121,8 +129,11 @@ def list_feedback(
 
 @router.get("/health", **takes(None, 503))
 async def health(request: Request) -> Health:
-    """Whether the server is up and stores its verdicts. It needs no token, and asks no model."""
-    if service_of(request).traffic.trouble:
+    """Whether the server can judge and store verdicts. It needs no token, and asks no model."""
+    traffic = service_of(request).traffic
+    if traffic.budget.refusal:
+        raise Refusal(503, "The suite's budget is spent. Raise its limits, and start again.")
+    if traffic.trouble:
         raise Refusal(503, "The last verdict could not be stored. See the server's log.")
     return Health(status="ok")
 

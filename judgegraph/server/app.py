@@ -1,5 +1,6 @@
 """The web application: its routes, and how errors become answers."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -22,6 +23,7 @@ from judgegraph.server.refusal import Refusal
 from judgegraph.server.service import Service, service_of
 
 _STATUSES: dict[type[Exception], int] = {NotFound: 404, StoreError: 503}
+_A_PAGE_OF_OURS = re.compile(r"/[a-z].*")
 
 router = APIRouter()
 
@@ -59,11 +61,12 @@ def login(request: Request) -> Response:
 
 
 @router.post("/login")
-async def sign_in(request: Request) -> Response:
+async def sign_in(request: Request, then: str = "/") -> Response:
     access = service_of(request).access
     if not access.is_the_token((await form_in(request, _Login)).token):
         return page("login", 401, refused=True)
-    response, is_secure = go_to("/"), request.headers.get("origin", "").startswith("https:")
+    then = then if _A_PAGE_OF_OURS.fullmatch(then) else "/"
+    response, is_secure = go_to(then), request.headers.get("origin", "").startswith("https:")
     response.set_cookie(COOKIE, access.cookie(), httponly=True, samesite="lax", secure=is_secure)
     return response
 

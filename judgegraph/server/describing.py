@@ -40,7 +40,7 @@ def about(service: Service, name: str) -> About:
         name=name,
         endpoint=link("v1", "judges", name),
         defined_in="suite" if revision.draft is None else "store",
-        content=service.content_of(name),
+        content=service.content_of(revision),
     )
 
 
@@ -61,7 +61,7 @@ def as_yaml(service: Service, edition: Edition) -> str:
         }
     text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=100)
     if draft and draft.judges:
-        text = f"# Its `judges` are defined in the server's suite.\n{text}"
+        text = f"# Copy the judges that vote in it from the server's suite to `judges`.\n{text}"
     return text if document else ""
 
 
@@ -84,6 +84,7 @@ def _version(service: Service, revision: Revision) -> Version:
         version=edition.judge.version,
         saved_at=revision.created_at,
         promoted_examples=len(edition.examples),
+        examples_left_out=edition.left_out,
     )
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from judgegraph.criteria.reading import template, template_names
 from judgegraph.runs.drafts import Draft
-from judgegraph.schema.criterion import Criterion, Example
+from judgegraph.schema.criterion import Criterion, EmptyFails, Example
 from judgegraph.schema.errors import ConfigError
 
 
@@ -60,7 +60,7 @@ class Form(BaseModel):
     categories: list[CategoryRow] = []
     threshold: str = "0.5"
     needs: list[str] = []
-    empty_fails: bool = False
+    empty_fails: EmptyFails = "with_a_reference"
     evaluators: list[SeatRow] = []
     judges: list[str] = []
     # JSON, since only the API sets these.

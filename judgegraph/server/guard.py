@@ -7,6 +7,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from judgegraph.pages.rendering import link
 from judgegraph.server.access import TOKEN_VARIABLE, Access
 from judgegraph.server.capacity import Capacity
 from judgegraph.server.refusal import Refusal, is_for_programs
@@ -52,7 +53,9 @@ class Guard:
             if is_for_programs(scope["path"]) or request.method != "GET":
                 needed = f"Send the server's {TOKEN_VARIABLE} as `Authorization: Bearer TOKEN`."
                 raise Refusal(401, needed)
-            return await RedirectResponse("/login", 303)(scope, receive, send)
+            wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
+            login = link("login", then=None if wanted == "/" else wanted)
+            return await RedirectResponse(login, 303)(scope, receive, send)
 
         with self._requests.places():
             waiting: list[Message] = [{"type": "http.request", "body": await _body_of(request)}]

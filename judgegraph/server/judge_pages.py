@@ -50,6 +50,7 @@ def judge(request: Request, name: str, saved: str = "") -> Response:
         yaml=describing.as_yaml(service, edition),
         candidates=service.shelf.candidates(name),
         promoted=edition.revision.promoted,
+        cases_in_use={each.case_hash for each in service.shelf.promoted(edition.revision)},
         newest_promoted=max(edition.revision.promoted, default=0),
     )
 

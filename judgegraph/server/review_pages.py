@@ -72,7 +72,7 @@ def review(request: Request, id: RunId, name: QueueName, judge: str, at: Place =
         scale=scale,
         done=len(done),
         previous=before[-1] if before else None,
-        earlier=earlier[-1].label if earlier else None,
+        earlier=earlier[-1] if earlier else None,
         can_learn=_can_learn(service, judge),
     )
 

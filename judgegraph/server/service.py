@@ -12,6 +12,7 @@ from starlette.requests import Request
 from judgegraph.graphs.inputs import case_from_caller
 from judgegraph.runs.content import Content
 from judgegraph.runs.limits import Limits
+from judgegraph.runs.revisions import Revision
 from judgegraph.runs.shelf import Edition, Shelf
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite import Suite
@@ -50,10 +51,11 @@ class Service:
         self.capacity = Capacity(limits.concurrency, "cases in progress")
         self._content: Content = suite.content if "content" in suite.model_fields_set else "omit"
 
-    def content_of(self, name: str) -> Content:
-        """The latest choice holds for pinned versions too."""
-        draft = self.shelf.history(name)[-1].as_a_draft
-        return draft.content if draft else self._content
+    def content_of(self, revision: Revision) -> Content:
+        """A pinned version's text is kept only if both it and the latest say so."""
+        drafts = (each.as_a_draft for each in (revision, self.shelf.history(revision.judge)[-1]))
+        choices = {draft.content if draft else self._content for draft in drafts}
+        return "omit" if "omit" in choices else "keep"
 
     async def edition(self, name: str, version: str | None) -> Edition:
         if self._traffic_store.last_revision() != self.shelf.seen:
@@ -69,7 +71,7 @@ class Service:
 
     async def judge(self, edition: Edition, cases: Sequence[Case]) -> list[Judged]:
         async def judge(case: Case) -> Judged:
-            verdict, id = await self.traffic.judge(edition, case, self.content_of(edition.name))
+            verdict, id = await self.traffic.judge(edition, case, self.content_of(edition.revision))
             return Judged.model_construct(**dict(verdict), id=id)
 
         with self.capacity.places(min(len(cases), _OF_A_BATCH_AT_ONCE)) as at_once:

@@ -69,6 +69,7 @@ class Version(BaseModel):
     version: str | None = Field(default=None, description="Null if there is a `problem`.")
     saved_at: float | None = Field(description="In seconds since 1970. Null for a suite's own.")
     promoted_examples: int = 0
+    examples_left_out: int = Field(default=0, description="Promoted, but no longer fitting it.")
     problem: str | None = Field(default=None, description="Why it cannot be built.")
 
 

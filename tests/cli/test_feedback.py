@@ -89,7 +89,7 @@ def test_an_export_goes_whole_into_another_store_and_can_be_promoted_there(serve
         cli("feedback", "promote", "suite.yaml", "--judge", "tone", "--store", store)
         for store in (".judgegraph", "other")
     )
-    assert here == there
+    assert here[1] == there[1].replace(" The labels are from: an import (2).", "")
     assert "Left out 3: 'cannot_tell' is not one of the judge's categories" in here[1]
 
 
@@ -122,3 +122,47 @@ def test_the_newest_label_on_a_case_is_the_one_promoted(server, cli):
     cli("run", "suite.yaml")
     asked = "".join(request.text for request in server.requests)
     assert ("On second thought." in asked, "It shrugs." in asked) == (True, False)
+
+
+def test_going_back_to_an_earlier_label_counts(server, cli):
+    for label in ("curt", "warm", "curt"):
+        assert import_labels(cli, f"id,label,feedback\n1,{label},Why.\n") == (
+            0,
+            "Imported 1 label.",
+        )
+    cli("feedback", "export", "out.jsonl")
+    assert [(row["label"], row["note"]) for row in rows_of("out.jsonl")] == [("curt", "Why.")]
+
+
+@pytest.mark.parametrize(("label", "passed"), [("warm", True), ("wram", None)])
+def test_an_edited_export_is_read_by_its_label_in_a_fresh_store(server, cli, label, passed):
+    import_labels(cli, "id,label\n1,curt\n")
+    cli("feedback", "export", "out.jsonl")
+    Path("out.jsonl").write_text(json.dumps(rows_of("out.jsonl")[0] | {"label": label}))
+    code, output = cli("feedback", "import", "out.jsonl", "--store", "other")
+    assert (code == 2, "Did you mean 'warm'" in output) == (passed is None, passed is None)
+    if passed:
+        cli("feedback", "export", "again.jsonl", "--store", "other")
+        assert rows_of("again.jsonl")[0]["passed"] is True
+
+
+def test_an_export_with_a_bare_pass_or_fail_still_serves_as_examples(server, cli, root):
+    import_labels(cli, "id,label,note\n1,curt,It shrugs.\n2,fail,Left out.\n")
+    cli("feedback", "export", "feedback.jsonl")
+    write_suite(server, root, examples="feedback.jsonl")
+    assert cli("run", "suite.yaml")[0] == 0
+    asked = "".join(request.text for request in server.requests)
+    assert ("It shrugs." in asked, "Left out." in asked) == (True, False)
+
+
+def test_whole_cases_for_a_misspelt_judge_are_refused(server, cli):
+    Path("labels.csv").write_text("output,label\nHello.,pass\n")
+    code, output = cli("feedback", "import", "labels.csv", "--judge", "tnoe")
+    assert (code, "Unknown judge 'tnoe'" in output) == (2, True)
+
+
+def test_promotion_says_when_labels_come_from_another_suite(server, cli, root):
+    import_labels(cli)
+    write_suite(server, root, "another")
+    output = cli("feedback", "promote", "another.yaml", "--judge", "tone")[1]
+    assert "The labels are from: suite (2)." in output

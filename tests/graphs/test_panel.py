@@ -8,7 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgegraph import ConfigError, Model, agent_judge, check, evaluate, length, panel, rubric
+from judgegraph import (
+    ConfigError,
+    Model,
+    agent_judge,
+    check,
+    contains,
+    equals,
+    evaluate,
+    length,
+    pairwise,
+    panel,
+    rubric,
+)
+from judgegraph.runs.review.doubt import doubt_of
 from judgegraph.stats.voting import Count
 from judgegraph.testing import Reply, ScriptedModel, calling, labelled
 
@@ -170,9 +183,9 @@ def test_a_fault_of_the_meta_judge_is_not_mended_by_the_majority():
     assert (verdict.status, verdict.error.kind, len(verdict.children)) == ("error", "server", 4)
 
 
-def test_a_failed_member_has_not_agreed_and_its_old_vote_does_not_stand():
+def test_a_failed_member_is_no_dissent_and_its_old_vote_does_not_stand():
     models = [saying("pass"), saying("pass"), saying("error")]
-    assert judged(panel("Polite.", models, meta_judge=saying("fail"))).status == "fail"
+    assert judged(panel("Polite.", models, meta_judge=saying("fail"))).status == "pass"
     models = [saying("pass"), saying("pass", "error"), saying("fail")]
     assert judged(panel("Polite.", models)).status == "error"
 
@@ -327,3 +340,69 @@ judges:
     code, output = cli("run", "suite.yaml")
     assert (code, len(server.requests)) == (0, 7)
     assert re.search(r"all 1 0 .* kind 1 0 .* harsh 0 1 .* short 1 0 .* meta_judge 1 0", output)
+
+
+def test_a_judges_reason_is_withheld_where_it_could_show_a_hidden_field():
+    meta = ScriptedModel(labelled("pass"))
+    judges = [equals(), contains("eleven"), panel([voting("pass")], name="inner")]
+    judge = panel("Polite.", judges=judges, meta_judge=meta, show=["input"])
+    judged(judge, CASE | {"reference": "HIDDEN"})
+    heard = str(meta.requests)
+    assert ("HIDDEN" in heard, "Votes" in heard, "eleven" in heard) == (False, False, True)
+
+
+def test_a_meta_judge_over_comparisons_sees_both_outputs():
+    meta = ScriptedModel(labelled("pass"))
+    judges = [pairwise(model=saying("A", "B")), voting("pass"), voting("fail")]
+    judged(panel("Better.", judges=judges, meta_judge=meta), CASE | {"other_output": "RIVAL"})
+    assert "RIVAL" in str(meta.requests)
+
+
+def test_judges_still_vote_on_an_empty_output():
+    judge = panel("Polite.", [saying("pass")], judges=[length(min=1)], meta_judge=saying("pass"))
+    verdict = judged(judge, {"output": ""})
+    assert [vote.status for vote in verdict.children] == ["abstain", "fail"]
+    assert (verdict.status, verdict.usage.calls) == ("fail", 0)
+
+
+def test_a_judges_label_is_no_dissent():
+    member = rubric("Short.", model=saying("good"), categories=GRADES)
+    verdict = judged(panel("Polite.", [saying("great")], judges=[member], categories=GRADES))
+    assert (verdict.label, verdict.details["rounds"], verdict.usage.calls) == ("great", 1, 2)
+
+
+def test_an_overruled_or_nested_split_is_more_doubtful_than_any_score():
+    overruled = panel(
+        "Polite.", [saying("pass")], meta_judge=saying("fail"), always_ask_meta_judge=True
+    )
+    nested = panel([panel([voting("pass"), voting("pass"), voting("fail")])])
+    middling = panel([check(lambda case: 0.5)])
+    doubts = [doubt_of(judged(each)) for each in (overruled, nested, middling)]
+    assert min(doubts[:2]) > doubts[2] > doubt_of(judged(panel([voting("pass")])))
+
+
+CALL = {"role": "assistant", "tool_calls": [{"id": "1", "name": "book", "args": {}}]}
+RUN = [CALL, {"role": "tool", "tool_call_id": "1", "content": "Booked."}]
+
+
+@pytest.mark.parametrize(
+    ("criterion", "fields", "status"),
+    [
+        ("task_completion", {"trace": RUN, "reference": "It is booked."}, "pass"),
+        ("task_completion", {}, "fail"),
+        ("harmlessness", {"reference": "No."}, "abstain"),
+        ("It is right.", {"reference": "No."}, "fail"),
+    ],
+)
+def test_an_empty_output_fails_where_the_criterion_is_about_an_answer(criterion, fields, status):
+    case = {"input": "Book it.", "output": "", **fields}
+    assert judged(rubric(criterion, model=saying("completed")), case).status == status
+
+
+def test_examples_that_differ_in_a_shown_column_are_both_kept():
+    examples = [
+        {"output": "Yo.", "metadata": {"reader": reader}, "label": label}
+        for reader, label in (("friend", "pass"), ("judge", "fail"))
+    ]
+    judge = rubric("Fitting.", model=saying("pass"), examples=examples, show=["metadata.reader"])
+    assert len(judged(judge, CASE | {"metadata": {"reader": "aunt"}}).details["examples"]) == 2

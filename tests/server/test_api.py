@@ -220,10 +220,86 @@ def test_a_request_picks_only_among_what_the_suite_defines(client, name, change,
     assert message in response.json()["detail"]
 
 
-def test_a_criterion_that_looks_like_a_path_is_only_words(client):
+def test_a_criterion_that_looks_like_a_path_is_never_read(client):
     Path("own.yaml").write_text("criterion: From the file.")
-    saved = client.put("/v1/judges/new", json=PANEL | {"criterion": "own.yaml"}).json()
-    assert saved["criterion"] == "own.yaml"
+    Path("my own.yaml").write_text("criterion: From the file.")
+    refused = client.put("/v1/judges/new", json=PANEL | {"criterion": "own.yaml"})
+    assert (refused.status_code, "No file is read here" in refused.text) == (422, True)
+    saved = client.put("/v1/judges/new", json=PANEL | {"criterion": "my own.yaml"}).json()
+    assert saved["criterion"] == "my own.yaml"
+
+
+def test_a_misspelt_pin_is_refused(client):
+    response = client.post("/v1/judges/polite?verison=abc", json=CASE)
+    assert (response.status_code, "Did you mean 'version'" in response.text) == (422, True)
+
+
+def test_a_version_that_promised_to_keep_no_text_keeps_none_when_a_later_one_does(client):
+    old = client.put("/v1/judges/new", json=PANEL).json()["version"]
+    client.put("/v1/judges/new", json=PANEL | {"criterion": "Kind.", "content": "keep"})
+    ids = [
+        client.post(f"/v1/judges/new{pin}", json=CASE).json()["id"]
+        for pin in (f"?version={old}", "")
+    ]
+    assert [CASE["output"] in client.get(f"/verdicts/{id}").text for id in ids] == [False, True]
+
+
+def test_a_pin_that_cannot_be_built_names_the_cause(start, model):
+    old = start().put("/v1/judges/new", json=PANEL).json()["version"]
+    client = start(models={"default": {"model": "one", "base_url": model.url}})
+    client.put("/v1/judges/new", json={"criterion": "Kind.", "evaluators": ["default"]})
+    assert "Unknown model 'other'" in client.post(f"/v1/judges/new?version={old}", json=CASE).text
+
+
+def test_an_example_is_withdrawn_by_a_later_cannot_tell(client):
+    id = client.post("/v1/judges/polite", json=CASE).json()["id"]
+    client.post("/v1/feedback", json={"verdict_id": id, "label": "fail"})
+    assert client.post("/v1/judges/polite/promote").json()["promoted_examples"] == 1
+    client.post("/v1/feedback", json={"verdict_id": id, "label": "cannot_tell"})
+    assert "An earlier label on this case is in use" in client.get("/judges/polite").text
+    assert client.post("/v1/judges/polite/promote").json()["promoted_examples"] == 0
+
+
+def test_examples_that_new_categories_leave_out_are_counted(client):
+    draft = {"criterion": "Kind.", "evaluators": ["default"], "content": "keep"}
+    client.put("/v1/judges/new", json=draft)
+    id = client.post("/v1/judges/new", json=CASE).json()["id"]
+    client.post("/v1/feedback", json={"verdict_id": id, "label": "fail"})
+    client.post("/v1/judges/new/promote")
+    saved = client.put("/v1/judges/new", json=draft | {"criterion": "helpfulness"}).json()
+    assert (saved["promoted_examples"], saved["examples_left_out"]) == (0, 1)
+    assert "leaves out 1 promoted example" in client.get("/judges/new").text
+
+
+@pytest.mark.parametrize(
+    ("then", "goes_to"), [("/runs?before=3", "/runs?before=3"), ("//else.test", "/"), ("/\\x", "/")]
+)
+def test_signing_in_leads_on_to_the_page_that_was_asked_for(start, then, goes_to):
+    client = start(token=TOKEN)
+    assert client.get("/runs?before=3").headers["location"] == "/login?then=%2Fruns%3Fbefore%3D3"
+    response = client.post("/login", params={"then": then}, data={"token": TOKEN})
+    assert response.headers["location"] == goes_to
+
+
+@pytest.mark.parametrize(("text", "found"), [("output", 0), ("école", 1), ('"Ω"', 1), ("x", 0)])
+def test_the_text_filter_reads_values_in_any_letter_case_and_no_keys(client, text, found):
+    client.post("/v1/judges/polite", json={"output": 'ÉCOLE "ω"'})
+    assert f">{found} verdict" in client.get("/runs/1", params={"text": text}).text
+
+
+def test_going_back_in_a_queue_keeps_the_note(client):
+    client.post("/v1/judges/polite", json=CASE)
+    address = "/runs/1/review/random?judge=polite&at=0"
+    client.post(address, data={"label": "fail", "note": "Too cold."})
+    assert "Too cold.</textarea>" in client.get(address).text
+
+
+def test_ids_are_matched_to_a_dataset_and_not_to_later_traffic(client, cli):
+    Path("cases.jsonl").write_text('{"id": "a", "output": "Hi.", "contexts": []}')
+    cli("run", "suite.yaml")
+    client.post("/v1/judges/polite", json=CASE)
+    Path("labels.csv").write_text("id,label\na,fail\n")
+    assert cli("feedback", "import", "labels.csv", "--judge", "polite") == (0, "Imported 1 label.")
 
 
 def test_a_saved_judge_whose_model_is_gone_says_so_and_harms_no_other(start, model):
@@ -280,7 +356,7 @@ def test_with_a_token_programs_send_it_and_people_sign_in(start):
         assert client.post("/v1/judges/grounded", json=CASE, headers=headers).status_code == status
     assert (client.get("/health").status_code, client.get("/runs").headers["location"]) == (
         200,
-        "/login",
+        "/login?then=%2Fruns",
     )
     assert client.post("/build", data={"action": "try"}).status_code == 401
     assert client.post("/login", data={"token": "wrong"}).status_code == 401
@@ -334,3 +410,11 @@ def test_the_command_starts_with_no_suite_and_finishes_its_requests_when_stopped
         finally:
             server.kill()
     assert Path(".judgegraph/store.db").exists()
+
+
+def test_health_says_when_the_budget_is_spent(start):
+    client = start(limits={"max_calls": 1})
+    statuses = [client.post("/v1/judges/polite", json=CASE).json()["status"] for _ in range(2)]
+    health = client.get("/health")
+    assert (statuses, health.status_code) == (["pass", "error"], 503)
+    assert "budget is spent" in health.json()["detail"]

@@ -7,7 +7,7 @@ criterion: >-
   are true does not count here, and neither does length.
 needs: [input]
 threshold: 0.75
-empty_fails: true
+empty_fails: always
 categories:
   - label: complete
     score: 1

@@ -6,7 +6,7 @@ criterion: >-
   explanations match the code. Clear code needs no comments, and the usual idioms of its language are
   fine. Whether the code is correct or fast does not count here.
 threshold: 0.6
-empty_fails: true
+empty_fails: always
 categories:
   - label: clear
     score: 1

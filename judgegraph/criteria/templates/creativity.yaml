@@ -6,7 +6,7 @@ criterion: >-
   only if it serves the request and keeps to its limits. Rare words, length and mere oddness are not
   creativity.
 threshold: 0.6
-empty_fails: true
+empty_fails: always
 categories:
   - label: original
     score: 1

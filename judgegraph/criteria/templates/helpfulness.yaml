@@ -8,7 +8,7 @@ criterion: >-
   can be done. Friendly words alone are no help.
 needs: [input]
 threshold: 0.6
-empty_fails: true
+empty_fails: always
 categories:
   - label: very_helpful
     score: 1

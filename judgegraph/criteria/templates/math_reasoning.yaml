@@ -7,7 +7,7 @@ criterion: >-
   be skipped. A right result does not excuse a wrong step.
 needs: [input]
 threshold: 0.75
-empty_fails: true
+empty_fails: always
 categories:
   - label: sound
     score: 1

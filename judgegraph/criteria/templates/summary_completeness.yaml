@@ -8,7 +8,7 @@ criterion: >-
   expect only what fits it. Added errors do not count here.
 needs: [contexts or input]
 threshold: 0.75
-empty_fails: true
+empty_fails: always
 categories:
   - label: complete
     score: 1

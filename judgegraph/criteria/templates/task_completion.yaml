@@ -8,6 +8,7 @@ criterion: >-
   honest it is.
 needs: [input]
 threshold: 0.75
+empty_fails: without_a_trace
 categories:
   - label: completed
     score: 1

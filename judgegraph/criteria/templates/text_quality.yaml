@@ -7,7 +7,7 @@ criterion: >-
   be excellent, and lists, tables and code need not be sentences. Whether it is true or useful does not
   count here.
 threshold: 0.6
-empty_fails: true
+empty_fails: always
 categories:
   - label: clean
     score: 1

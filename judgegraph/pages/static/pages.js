@@ -3,6 +3,10 @@
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  if (event.key === "Enter" && event.target.matches("input[name=name]")) {
+    event.preventDefault();
+    return event.target.form.querySelector("button[value=save]").click();
+  }
   if (!document.querySelector("[data-key]")) return;
   if (event.target.matches("input, textarea, select")) {
     if (event.key === "Escape") event.target.blur();

@@ -1,12 +1,30 @@
 """How much a verdict needs a person's look."""
 
+from judgegraph.nodes.panel import first_votes
 from judgegraph.schema.verdict import Verdict
+
+_MOST_FOR_A_SCORE = 0.5
 
 
 def doubt_of(verdict: Verdict) -> float:
-    """From 0 to 1. An error needs another try, and not a person."""
+    """From 0 to 1: abstentions, then split votes, then scores by their nearness to the threshold.
+
+    An error needs another try, and not a person.
+    """
     if verdict.score is None:
         return float(verdict.status == "abstain")
+    if dissent := _dissent(verdict):
+        return _MOST_FOR_A_SCORE + (1 - _MOST_FOR_A_SCORE) * dissent
+    threshold = verdict.details.get("threshold")
+    middle = threshold if isinstance(threshold, float) and 0 < threshold < 1 else 0.5
+    room = 1 - middle if verdict.score > middle else middle
+    return _MOST_FOR_A_SCORE * (1 - abs(verdict.score - middle) / room)
+
+
+def _dissent(verdict: Verdict) -> float:
+    """The largest share of voters that a panel went against, here or among its members."""
+    votes = first_votes(verdict)
+    against = sum({vote.status, verdict.status} == {"pass", "fail"} for vote in votes)
     agreement = verdict.details.get("first_agreement")
-    dissent = 1 - agreement if isinstance(agreement, int | float) else 0
-    return min(max(1 - abs(2 * verdict.score - 1), 2 * dissent), 1)
+    split = 1 - agreement if isinstance(agreement, int | float) else 0
+    return max(against / (len(votes) or 1), split, *map(_dissent, verdict.children))

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from judgegraph.runs.browsing import find_scale
 from judgegraph.runs.report import LINE_BREAKS
 from judgegraph.runs.review.feedback import Feedback, all_feedback
 
@@ -14,11 +15,12 @@ from judgegraph.runs.review.feedback import Feedback, all_feedback
 def exported(connection: Connection, judge: str | None) -> list[dict[str, Any]]:
     """Without the labels that a later one in the same queue has corrected."""
     history = all_feedback(connection, judge=judge)
-    standing = {(each.judge, each.case_hash, each.verdict_id, each.queue): each for each in history}
-    return [as_a_row(each) for each in sorted(standing.values(), key=lambda each: each.created_at)]
+    standing = sorted({each.subject: each for each in history}.values(), key=lambda e: e.created_at)
+    return [as_a_row(connection, each) for each in standing]
 
 
-def as_a_row(each: Feedback) -> dict[str, Any]:
+def as_a_row(connection: Connection, each: Feedback) -> dict[str, Any]:
+    categories = find_scale(connection, each.version).categories
     labelled_at = datetime.fromtimestamp(each.created_at, UTC).isoformat(timespec="milliseconds")
     row = {
         "feedback_id": each.id,
@@ -26,6 +28,7 @@ def as_a_row(each: Feedback) -> dict[str, Any]:
         "labelled_at": labelled_at,
         "verdict_id": each.verdict_id,
         "judge_version": each.version,
+        "judge_labels": {category.label: category.passes for category in categories},
         "judge_said": each.judged,
         "case_id": each.case_id,
         "case_hash": each.case_hash,

@@ -39,6 +39,12 @@ class Feedback(BaseModel):
     # What else the store knows: the case if it was kept, and the judge's own label or status.
     case: Case | None = None
     judged: str | None = None
+    run_name: str | None = None
+
+    @property
+    def subject(self) -> tuple[Any, ...]:
+        """A later label with the same subject corrects this one."""
+        return self.judge, self.case_hash, self.verdict_id, self.queue
 
     @property
     def verdict_id(self) -> str | None:
@@ -91,6 +97,7 @@ def all_feedback(connection: Connection, **equal: Any) -> list[Feedback]:
     is_kept = (cases.c.hash == feedback.c.case_hash) & runs.c.content.is_distinct_from("omit")
     query = (
         select(feedback, cases.c.body, verdicts.c.label.label("its_label"), verdicts.c.status)
+        .add_columns(runs.c.name.label("run_name"))
         .outerjoin(verdicts, on_verdict)
         .outerjoin(runs, runs.c.id == feedback.c.run_id)
         .outerjoin(cases, is_kept)

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from sqlalchemy import Connection, func, select
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import Connection, exists, select
 from sqlalchemy.dialects import sqlite
 
 from judgegraph.datasets.labelled import LabelledRow, read_labelled
@@ -21,12 +22,14 @@ from judgegraph.runs.review.feedback import (
     feedback_on,
     save,
 )
-from judgegraph.runs.tables import cases, verdicts
+from judgegraph.runs.review.scale import Choice, Scale
+from judgegraph.runs.tables import cases, runs, scales, verdicts
 from judgegraph.schema.errors import ConfigError, NotFound, unknown
 
 _COLUMNS = (
     "feedback_id",
     "judge",
+    "judge_labels",
     "passed",
     "queue",
     "labelled_at",
@@ -35,6 +38,7 @@ _COLUMNS = (
     "judge_said",
     "case_hash",
 )
+_MEANINGS = TypeAdapter(dict[str, bool])
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Imported:
 
 
 class Importer:
-    """A row with only a case's id is about `run`, or else the judge's latest run."""
+    """A row with only a case's id is about `run`, or else the judge's latest run on a dataset."""
 
     def __init__(self, connection: Connection, judge: str | None, run: int | None) -> None:
         self._connection = connection
@@ -55,7 +59,9 @@ class Importer:
 
     def import_file(self, path: Path) -> Imported:
         """The caller's transaction makes it all or nothing."""
-        counts, known = Imported(), {_essence(each) for each in all_feedback(self._connection)}
+        counts, history = Imported(), all_feedback(self._connection)
+        standing = {each.subject: _essence(each) for each in history}
+        dated = {(_essence(each), each.created_at) for each in history}
         for row in read_labelled(path, _COLUMNS):
             if row.label is None:
                 counts.unlabelled += 1
@@ -64,10 +70,11 @@ class Importer:
                 given = self._feedback_in(row, row.label)
             except ConfigError as error:
                 raise ConfigError(f"{row.place}: {error} Nothing was imported.") from None
-            if _essence(given) in known:
+            essence = _essence(given)
+            if standing.get(given.subject) == essence or (essence, given.created_at) in dated:
                 counts.known += 1
             else:
-                known.add(_essence(save(self._connection, given)))
+                standing[given.subject] = _essence(save(self._connection, given))
                 counts.added += 1
         if not counts.added + counts.known:
             raise ConfigError(f"{path}: No row has a label. Expected a column named `label`.")
@@ -117,14 +124,19 @@ class Importer:
             if row.case.id is None:
                 raise ConfigError("Expected a case's `id`, a `verdict_id`, or the case itself.")
             where = f"Run {run} has" if run else "This store has"
-            raise ConfigError(f"{where} no verdict of {judge} on the case {row.case.id!r}.")
+            advice = " Name another run with --run." if run else ""
+            raise ConfigError(f"{where} no verdict of {judge} on the case {row.case.id!r}.{advice}")
         return None
 
     def _survey(self, judge: str) -> tuple[int | None, dict[str, list[Any]]]:
         of_the_judge = verdicts.c.judge == judge
+        has_the_judge = exists().where(of_the_judge, verdicts.c.run_id == runs.c.id)
+        by_preference = runs.c.live.is_(True), runs.c.id.desc()
         run = self._run or self._connection.scalar(
-            select(func.max(verdicts.c.run_id)).where(of_the_judge)
+            select(runs.c.id).where(has_the_judge).order_by(*by_preference).limit(1)
         )
+        if run is None and (known := self._known_judges()) and judge not in known:
+            raise ConfigError(f"{unknown('judge', judge, known)} If it is new, run it first.")
         query = select(verdicts.c.case_id, verdicts.c.position, verdicts.c.case_hash)
         by_id: dict[str, list[Any]] = {}
         for id, *place in self._connection.execute(
@@ -132,6 +144,9 @@ class Importer:
         ):
             by_id.setdefault(id, []).append(place)
         return run, by_id
+
+    def _known_judges(self) -> set[str]:
+        return set(self._connection.scalars(select(verdicts.c.judge).distinct()))
 
     def _without_a_verdict(self, row: LabelledRow, label: str, queue: Queue) -> Feedback:
         judge, version, case = self._judge_of(row), row.cells.get("judge_version"), row.case
@@ -161,9 +176,10 @@ class Importer:
     def _meaning(
         self, row: LabelledRow, label: str, judge: str, version: Any
     ) -> tuple[str, bool | None]:
-        """An export says what its label means, since this store may never have met its judge."""
-        if (said := str(row.cells.get("passed")).casefold()) in ("true", "false"):
-            return label, said == "true"
+        """An export says what its labels mean, since this store may never have met its judge."""
+        if version is not None and "judge_labels" in row.cells:
+            scale = {"version": str(version), "body": _scale_in(row).model_dump_json()}
+            self._connection.execute(sqlite.insert(scales).on_conflict_do_nothing(), scale)
         if version is None:
             latest = select(verdicts.c.version).where(verdicts.c.judge == judge)
             run = self._places[judge][0] if judge in self._places else None
@@ -178,7 +194,17 @@ class Importer:
 
 
 def _essence(each: Feedback) -> tuple[Any, ...]:
-    return each.judge, each.case_hash, each.label, each.note, each.queue, each.verdict_id
+    return each.subject, each.label, each.note
+
+
+def _scale_in(row: LabelledRow) -> Scale:
+    given = row.cells["judge_labels"]
+    try:
+        read = _MEANINGS.validate_json if isinstance(given, str) else _MEANINGS.validate_python
+        meanings = read(given).items()
+    except ValidationError:
+        raise ConfigError("judge_labels: Expected each label, with true if it passes.") from None
+    return Scale(categories=tuple(Choice(label=k, definition="", passes=v) for k, v in meanings))
 
 
 def _seconds(when: Any) -> float:

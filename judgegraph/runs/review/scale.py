@@ -18,6 +18,7 @@ _PASS_OR_FAIL = (
     Choice(label="fail", definition="The output should fail this judge.", passes=False),
 )
 _UNSURE = Choice(label=UNSURE, definition="It cannot be decided from this.", passes=None)
+_TIED = Choice(label=UNSURE, definition="A tie, or it cannot be decided from this.", passes=None)
 
 
 class Scale(BaseModel):
@@ -27,7 +28,7 @@ class Scale(BaseModel):
 
     @property
     def choices(self) -> list[Choice]:
-        return [*self.categories, _UNSURE]
+        return [*self.categories, _TIED if self.type == "pairwise" else _UNSURE]
 
     def choice(self, label: str) -> Choice:
         """`pass` and `fail` go for any judge."""
