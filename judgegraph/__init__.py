@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from judgegraph.graphs.agent_judge import agent_judge
     from judgegraph.graphs.answer_relevance import answer_relevance
+    from judgegraph.graphs.cascade import cascade
     from judgegraph.graphs.check import check
     from judgegraph.graphs.combine import all_of, any_of
     from judgegraph.graphs.context_precision import context_precision
@@ -62,6 +63,7 @@ __all__ = [
     "any_of",
     "assert_passes",
     "bounds",
+    "cascade",
     "check",
     "completed",
     "contains",
@@ -104,6 +106,7 @@ _HOMES = {
     "agent_judge": "graphs.agent_judge",
     "answer_relevance": "graphs.answer_relevance",
     "assert_passes": "testing.assertions",
+    "cascade": "graphs.cascade",
     "check": "graphs.check",
     "context_precision": "graphs.context_precision",
     "context_recall": "graphs.context_recall",

@@ -1,9 +1,7 @@
-"""The commands and their flags."""
+"""The program, and the commands that judge, with their flags."""
 
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated
@@ -11,17 +9,22 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from judgegraph.cli import label_commands, result_commands
+from judgegraph.cli.conventions import (
+    DEFAULT_STORE,
+    BaselineFile,
+    BaseUrl,
+    Criterion,
+    Fields,
+    HtmlFile,
+    KeyVariable,
+    MarkdownFile,
+    ModelName,
+    StoreUrl,
+    explained,
+)
 from judgegraph.cli.flags import Flags
 from judgegraph.runtime.garbage import ignoring_old_objects
-
-WRONG_SETUP = 2
-INTERRUPTED = 130
-DEFAULT_STORE = ".judgegraph"
-
-ModelName = Annotated[str | None, Option(metavar="NAME", help="The judges' model.")]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
-KeyVariable = Annotated[str | None, Option(metavar="NAME", help="The variable that holds its key.")]
-StoreUrl = Annotated[str, Option(metavar="URL", help="A SQLite URL, file or folder.")]
 
 # Typer's own tracebacks can show local variables, and those may hold keys.
 app = typer.Typer(
@@ -63,18 +66,20 @@ def run(
             help="A type from `judgegraph list`, or module:attribute. Repeatable.",
         ),
     ] = None,
-    criterion: Annotated[
-        str | None,
-        Option(metavar="TEXT", help="What to judge by: words, a template's name or a file."),
-    ] = None,
+    criterion: Criterion = None,
     model: ModelName = None,
     base_url: BaseUrl = None,
     api_key_env: KeyVariable = None,
-    field: Annotated[
-        list[str] | None, Option(metavar="FIELD=PATH", help="Map a column to a field. Repeatable.")
-    ] = None,
+    field: Fields = None,
     min_pass_rate: Annotated[
         float | None, Option(metavar="RATE", help="A gate for every judge, from 0 to 1.")
+    ] = None,
+    baseline: BaselineFile = None,
+    random_labels: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN|FILE", help="People's labels for a random sample, to correct the rate."
+        ),
     ] = None,
     target: Annotated[
         str | None,
@@ -89,6 +94,8 @@ def run(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the verdicts as JSON Lines.")
     ] = None,
+    html: HtmlFile = None,
+    markdown: MarkdownFile = None,
     junit: Annotated[
         Path | None, Option(metavar="FILE", help="Write the verdicts as JUnit XML.")
     ] = None,
@@ -119,7 +126,7 @@ def run(
     Exit codes: 0 passed, 1 quality fell short, 2 wrong setup, 3 could not judge.
     """
     flags = Flags(**locals())
-    with _explained("Interrupted. The same command carries on from the stored verdicts."):
+    with explained("Interrupted. The same command carries on from the stored verdicts."):
         with ignoring_old_objects():
             from judgegraph.cli.run import run_command
 
@@ -150,7 +157,7 @@ def serve(
 
     The model's flags take the place of a suite.
     """
-    with _explained(if_interrupted="Stopped."):
+    with explained(if_interrupted="Stopped."):
         from judgegraph.cli.serve import serve_command
 
         serve_command(
@@ -164,78 +171,17 @@ def serve(
         )
 
 
-feedback = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-app.add_typer(feedback, name="feedback", help="Export, import or promote people's labels.")
-
-
-@feedback.command("export")
-def export_feedback(
-    file: Annotated[Path, Argument(metavar="FILE", help="A .jsonl file.")],
-    judge: Annotated[str | None, Option(metavar="NAME", help="Only this judge's.")] = None,
-    store: StoreUrl = DEFAULT_STORE,
-) -> None:
-    """Write the labels and notes, with their cases."""
-    with _explained():
-        from judgegraph.cli.feedback import export_command
-
-        export_command(file, judge, store)
-
-
-@feedback.command("import")
-def import_feedback(
-    file: Annotated[Path, Argument(metavar="FILE", help="In any format of a dataset.")],
-    judge: Annotated[str | None, Option(metavar="NAME", help="If no column names it.")] = None,
-    run: Annotated[
-        int | None,
-        Option(metavar="N", min=1, max=2**53, help="The run of its cases. By default, the latest."),
-    ] = None,
-    store: StoreUrl = DEFAULT_STORE,
-) -> None:
-    """Read an export, or a table with the columns id, label and note."""
-    with _explained():
-        from judgegraph.cli.feedback import import_command
-
-        import_command(file, judge, run, store)
-
-
-@feedback.command("promote")
-def promote_feedback(
-    suite: Annotated[Path, Argument(metavar="SUITE", help="The suite with the judge's models.")],
-    judge: Annotated[str, Option(metavar="NAME", help="A rubric or a panel.")],
-    store: StoreUrl = DEFAULT_STORE,
-) -> None:
-    """Make a new version of a judge, with its feedback as examples."""
-    with _explained():
-        from judgegraph.cli.feedback import promote_command
-
-        promote_command(suite, judge, store)
-
-
 @app.command("list")
 def list_types() -> None:
     """Show the types of judge and of tool with their options, and the templates."""
-    with _explained():
+    with explained():
         from judgegraph.cli.listing import list_command
 
         list_command()
 
 
-@contextmanager
-def _explained(if_interrupted: str = "Interrupted.") -> Iterator[None]:
-    from rich.console import Console
-
-    from judgegraph.runtime.terminal import safe_text
-    from judgegraph.schema.errors import ConfigError
-
-    console = Console(stderr=True, soft_wrap=True)
-    try:
-        yield
-    except ConfigError as error:
-        console.print(safe_text("Error: ", "bold red") + safe_text(str(error)))
-        raise typer.Exit(WRONG_SETUP) from None
-    except KeyboardInterrupt:
-        console.print(if_interrupted)
-        raise typer.Exit(INTERRUPTED) from None
+app.add_typer(label_commands.app)
+app.add_typer(result_commands.app)
 
 
 def main() -> None:

@@ -4,25 +4,23 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from rich.console import Console
-
+from judgegraph.cli.terminal import existing_store, say
 from judgegraph.runs.database import store_path
-from judgegraph.runs.display import counted
 from judgegraph.runs.review.exporting import exported, write_rows
 from judgegraph.runs.review.feedback import all_feedback
 from judgegraph.runs.review.importing import Importer
 from judgegraph.runs.shelf import Shelf
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite import load_suite
+from judgegraph.runs.wording import counted
 from judgegraph.runtime.importing import add_import_folder
-from judgegraph.runtime.terminal import safe_text
 from judgegraph.schema.errors import ConfigError, unknown
 
 
 def export_command(file: Path, judge: str | None, location: str) -> None:
     if file.suffix.lower() != ".jsonl":
         raise ConfigError(f"An export is JSON Lines. Name it {file.stem}.jsonl.")
-    with closing(_existing(location)) as store, store.transaction() as connection:
+    with existing_store(location) as store, store.transaction() as connection:
         rows = exported(connection, judge)
         judges = {each.judge for each in all_feedback(connection)} if not rows else set()
     if not rows:
@@ -33,46 +31,36 @@ def export_command(file: Path, judge: str | None, location: str) -> None:
         write_rows(rows, file)
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}.") from None
-    _say(f"Wrote {counted(len(rows), 'label')} to {file}.")
+    say(f"Wrote {counted(len(rows), 'label')} to {file}.")
 
 
 def import_command(file: Path, judge: str | None, run: int | None, location: str) -> None:
     with closing(Store(store_path(location))) as store, store.transaction() as connection:
         counts = Importer(connection, judge, run).import_file(file)
-    _say(f"Imported {counted(counts.added, 'label')}.")
+    say(f"Imported {counted(counts.added, 'label')}.")
     if counts.known:
-        _say(f"Already in the store: {counted(counts.known, 'label')}.")
+        say(f"Already in the store: {counted(counts.known, 'label')}.")
     if counts.unlabelled:
-        _say(f"Passed over, with no label: {counted(counts.unlabelled, 'row')}.")
+        say(f"Passed over, with no label: {counted(counts.unlabelled, 'row')}.")
 
 
 def promote_command(path: Path, judge: str, location: str) -> None:
     add_import_folder(Path.cwd())
     suite = load_suite(path)
     maker = suite.maker(path.parent)
-    with closing(_existing(location)) as store:
+    with existing_store(location) as store:
         shelf = Shelf(suite.name or "", maker, maker.build_all(), store)
         before, after = shelf.find(judge), shelf.promote(judge, None)
         candidates = shelf.candidates(judge)
     for each, why in candidates:
         if why:
-            _say(f"Left out {each.case_id or each.case_hash[:8]}: {why}")
+            say(f"Left out {each.case_id or each.case_hash[:8]}: {why}")
     sources = Counter(each.run_name or "an import" for each, why in candidates if not why)
     if len(sources) > 1 or (sources and suite.name not in sources):
-        _say(f"The labels are from: {', '.join(f'{name} ({n})' for name, n in sources.items())}.")
+        say(f"The labels are from: {', '.join(f'{name} ({n})' for name, n in sources.items())}.")
     examples = counted(len(after.examples), "promoted example")
     if before.judge.version == after.judge.version:
-        _say(f"{judge} stays at version {after.judge.version}, with {examples}.")
+        say(f"{judge} stays at version {after.judge.version}, with {examples}.")
     else:
-        _say(f"{judge} is now version {after.judge.version}, with {examples}.")
-        _say(f"Its verdicts so far keep theirs, such as {before.judge.version}.")
-
-
-def _existing(location: str) -> Store:
-    if not (path := store_path(location)).exists():
-        raise ConfigError(f"There is no store at {path}. Name yours with --store.")
-    return Store(path)
-
-
-def _say(text: str) -> None:
-    Console().print(safe_text(text), soft_wrap=True)
+        say(f"{judge} is now version {after.judge.version}, with {examples}.")
+        say(f"Its verdicts so far keep theirs, such as {before.judge.version}.")

@@ -1,4 +1,4 @@
-"""The flags of `judgegraph run`."""
+"""The flags of `judgegraph run`, some of which `judgegraph calibrate` has too."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,23 +7,27 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Flags:
     source: Path
-    judge: list[str] | None
-    criterion: str | None
-    model: str | None
-    base_url: str | None
-    api_key_env: str | None
-    field: list[str] | None
-    min_pass_rate: float | None
-    target: str | None
-    repeats: int | None
-    timeout: float | None
-    out: Path | None
-    junit: Path | None
-    dingo_out: Path | None
     store: str
-    concurrency: int | None
-    max_calls: int | None
-    limit: int | None
-    no_cache: bool
-    fresh: bool
-    dry_run: bool
+    judge: list[str] | None = None
+    criterion: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    field: list[str] | None = None
+    min_pass_rate: float | None = None
+    baseline: Path | None = None
+    random_labels: str | None = None
+    target: str | None = None
+    repeats: int | None = None
+    timeout: float | None = None
+    out: Path | None = None
+    html: Path | None = None
+    markdown: Path | None = None
+    junit: Path | None = None
+    dingo_out: Path | None = None
+    concurrency: int | None = None
+    max_calls: int | None = None
+    limit: int | None = None
+    no_cache: bool = False
+    fresh: bool = False
+    dry_run: bool = False

@@ -1,15 +1,18 @@
-"""The files that `judgegraph run` writes."""
+"""The files that commands write."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from judgegraph.cli.flags import Flags
 from judgegraph.runs.dingo.results import FILES, Layout, write_results
 from judgegraph.runs.junit import write_junit
+from judgegraph.runs.markdown import markdown_of
 from judgegraph.runs.plan import Plan
 from judgegraph.runs.report import Report
+from judgegraph.runs.store import Store
 from judgegraph.schema.errors import ConfigError
 
 
@@ -21,13 +24,10 @@ class Outputs:
         self._flags = flags
         self._dingo = dingo
         files = [("--out", flags.out), ("--junit", flags.junit)]
+        files += [("--html", flags.html), ("--markdown", flags.markdown)]
         if self.dingo_folder:
             files += [("--dingo-out", self.dingo_folder / name) for name in FILES]
-        taken = {path.resolve(): "reads" for path in inputs}
-        for flag, file in files:
-            if file:
-                _check(flag, file, taken)
-                taken[file.resolve()] = "writes"
+        check_outputs(files, inputs)
         if flags.out and flags.out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
             raise ConfigError(
                 f"--out writes JSON Lines. Name it {flags.out.with_suffix('.jsonl')}."
@@ -35,15 +35,37 @@ class Outputs:
 
     def write(self, report: Report, plan: Plan) -> None:
         if out := self._flags.out:
-            _write("--out", out.parent, partial(report.write, out))
+            write_to("--out", out.parent, partial(report.write, out))
         if junit := self._flags.junit:
-            _write("--junit", junit.parent, partial(write_junit, report, junit))
+            write_to("--junit", junit.parent, partial(write_junit, report, junit))
         if folder := self.dingo_folder:
-            _write(
+            write_to(
                 "--dingo-out",
                 folder,
                 partial(write_results, report, plan.dataset, folder, self._dingo),
             )
+
+
+def write_reports(report: Report, store: Path, html: Path | None, markdown: Path | None) -> None:
+    if html:
+        from judgegraph.pages.report import html_of
+
+        with closing(Store(store)) as opened, opened.transaction() as connection:
+            write_text("--html", html, html_of(report, connection))
+    if markdown:
+        write_text("--markdown", markdown, markdown_of(report))
+
+
+def write_text(flag: str, file: Path, text: str) -> None:
+    write_to(flag, file.parent, partial(file.write_text, text, encoding="utf-8", newline="\n"))
+
+
+def check_outputs(files: Sequence[tuple[str, Path | None]], inputs: Sequence[Path]) -> None:
+    taken = {path.resolve(): "reads" for path in inputs}
+    for flag, file in files:
+        if file:
+            _check(flag, file, taken)
+            taken[file.resolve()] = "writes"
 
 
 def _check(flag: str, file: Path, taken: dict[Path, str]) -> None:
@@ -54,7 +76,7 @@ def _check(flag: str, file: Path, taken: dict[Path, str]) -> None:
         raise ConfigError(f"{flag} {file} is not a file that can be written.")
 
 
-def _write(flag: str, folder: Path, write: Callable[[], None]) -> None:
+def write_to(flag: str, folder: Path, write: Callable[[], object]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         write()

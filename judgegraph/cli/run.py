@@ -7,25 +7,24 @@ from pathlib import Path
 from rich.console import Console
 
 from judgegraph.cli.flags import Flags
-from judgegraph.cli.outputs import Outputs
+from judgegraph.cli.outputs import Outputs, write_reports
 from judgegraph.cli.setup import setup_for
-from judgegraph.datasets.files import split_sheet
 from judgegraph.runs.database import store_path
-from judgegraph.runs.display import counted, dollars, render
+from judgegraph.runs.display import render
 from judgegraph.runs.evaluate import execute
 from judgegraph.runs.plan import Plan
 from judgegraph.runs.setup import Setup
 from judgegraph.runs.shelf import Shelf
 from judgegraph.runs.store import Store
+from judgegraph.runs.wording import counted, dollars
 from judgegraph.runtime.terminal import safe_text
 
 
 def run_command(flags: Flags) -> int:
     setup, store = setup_for(flags), store_path(flags.store)
-    data = setup.data if isinstance(setup.data, Path) else setup.data.path
-    outputs = Outputs(flags, setup.dingo, inputs=[flags.source, split_sheet(data)[0], store])
+    outputs = Outputs(flags, setup.dingo, inputs=[flags.source, *setup.files(), store])
     console = Console()
-    plan = _with_promotions(setup, store, console).plan(flags.limit)
+    plan = with_promotions(setup, store, console).plan(flags.limit)
     if flags.dry_run:
         console.print(safe_text(_forecast(plan)), soft_wrap=True)
         return 0
@@ -33,12 +32,13 @@ def run_command(flags: Flags) -> int:
     report = execute(plan, store, cache=not flags.no_cache, fresh=flags.fresh, progress=True)
     console.print(render(report))
     outputs.write(report, plan)
+    write_reports(report, store, flags.html, flags.markdown)
     if outputs.dingo_folder:
         console.print(safe_text(f"Dingo's files are in {outputs.dingo_folder}"), soft_wrap=True)
     return report.exit_code
 
 
-def _with_promotions(setup: Setup, path: Path, console: Console) -> Setup:
+def with_promotions(setup: Setup, path: Path, console: Console) -> Setup:
     """A suite's judges as a server on the same store has them."""
     if not (setup.maker and setup.settings.name and path.exists()):
         return setup

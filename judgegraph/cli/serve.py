@@ -11,8 +11,8 @@ from typing import Any
 import typer
 
 from judgegraph.runs.database import store_path
-from judgegraph.runs.display import counted
 from judgegraph.runs.suite import Suite, load_suite
+from judgegraph.runs.wording import counted
 from judgegraph.runtime.garbage import ignoring_old_objects
 from judgegraph.runtime.importing import add_import_folder
 from judgegraph.schema.errors import ConfigError

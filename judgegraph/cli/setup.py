@@ -31,10 +31,14 @@ def setup_for(flags: Flags) -> Setup:
         "limits": own.limits.model_dump() | _given(flags, "concurrency", "max_calls"),
         "gates": [*own.gates, *filter(None, [_given(flags, "min_pass_rate")])],
         "fields": own.fields | dict(_field(mapping) for mapping in flags.field or []),
-        **_given(flags, "target", "repeats", "timeout"),
+        **_given(flags, "target", "repeats", "timeout", "baseline", "random_labels"),
     }
     kept = {key: getattr(own, key) for key in RunSettings.model_fields}
     return replace(setup, settings=RunSettings(**kept | changes))
+
+
+def is_a_suite(path: Path) -> bool:
+    return "judges" in _keys_in(path)
 
 
 def _from_file(flags: Flags) -> Setup:
@@ -47,7 +51,7 @@ def _from_file(flags: Flags) -> Setup:
 
 
 def _from_flags(flags: Flags) -> Suite:
-    if "judges" in _keys_in(flags.source):
+    if is_a_suite(flags.source):
         raise ConfigError(f"{flags.source} is a suite, and names its own judges. Drop --judge.")
     model = _given(flags, *_MODEL_FLAGS)
     if model and "model" not in model:

@@ -15,6 +15,8 @@ from judgegraph.text.words import split_words
 
 # The fields that are `shown`, what was `cut` from the trace, and the numbers of the `examples`.
 Material = Mapping[str, Any]
+# Marks a case that is one of the judge's own examples, and so cannot show how good it is.
+IS_AN_EXAMPLE = "is_an_example"
 
 
 class Brief:
@@ -60,7 +62,12 @@ class Brief:
     def material(self, case: Case) -> dict[str, Any]:
         shown, cut = self.showing.of(case)
         examples = self.examples.choose(case)
-        return {"shown": {**shown, "output": case.output}, "cut": cut, "examples": examples}
+        return {
+            "shown": {**shown, "output": case.output},
+            "cut": cut,
+            "examples": examples,
+            IS_AN_EXAMPLE: self.examples.include(case),
+        }
 
     def question(self, template: PromptFile, material: Material, **values: Any) -> RubricQuestion:
         return RubricQuestion(
@@ -83,6 +90,7 @@ class Brief:
             "shown": list(material["shown"]),
             "criterion": self.criterion.title,
             "examples": examples,
+            IS_AN_EXAMPLE: material.get(IS_AN_EXAMPLE),
         }
         return {key: value for key, value in details.items() if value}
 

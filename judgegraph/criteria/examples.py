@@ -64,6 +64,10 @@ class Examples:
             f"max_example_chars ({self.max_chars:,})."
         )
 
+    def include(self, case: Case) -> bool:
+        essence = _essence_of(case) if self.all else ("", "")
+        return any(_are_one(each.essence, essence) for each in self.all)
+
     def choose(self, case: Case) -> list[int]:
         """The labels take turns, each with its example that is most like the case and fits."""
         if not self.all:
@@ -85,7 +89,7 @@ class Examples:
 
     def _ranked(self, case: Case) -> list[list[int]]:
         """Each label's examples from the most to the least alike, without the case itself."""
-        words, (asked, answered) = _words_of(case), _essence_of(case)
+        words, essence = _words_of(case), _essence_of(case)
 
         def likeness(number: int) -> tuple[float, int]:
             own = self.all[number].words
@@ -94,8 +98,7 @@ class Examples:
 
         by_label = defaultdict(list)
         for number in sorted(range(len(self.all)), key=likeness, reverse=True):
-            its_input, its_output = self.all[number].essence
-            if its_output != answered or (asked and its_input and its_input != asked):
+            if not _are_one(self.all[number].essence, essence):
                 by_label[self.all[number].label].append(number)
         return list(by_label.values())
 
@@ -107,6 +110,11 @@ class Examples:
 def _words_of(case: Case) -> frozenset[str]:
     texts = (case.input or "", case.output or "")
     return frozenset(word.key for text in texts for word in split_words(text[:_CHARS_COMPARED]))
+
+
+def _are_one(first: tuple[str, str], second: tuple[str, str]) -> bool:
+    """A missing input is like any."""
+    return first[1] == second[1] and (first[0] == second[0] or not (first[0] and second[0]))
 
 
 def _essence_of(case: Case) -> tuple[str, str]:

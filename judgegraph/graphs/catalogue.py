@@ -17,6 +17,7 @@ _TYPES_BY_MODULE = {
     "rubric": "rubric",
     "panel": "panel",
     "pairwise": "pairwise",
+    "cascade": "cascade",
     "agent_judge": "agent_judge",
     "fact_check": "fact_check",
     "answer_relevance": "answer_relevance",

@@ -21,6 +21,7 @@ def context_recall(
     *,
     threshold: Threshold = 0.5,
     verifier: str | Callable[..., Any] | None = None,
+    checker: Any = None,
     max_context_chars: ContextChars = 40_000,
     name: str = "context_recall",
     version: str | int | float | None = None,
@@ -32,10 +33,11 @@ def context_recall(
         model: A model's name, a Model, or any LangChain chat model. Without one, a lexical
             screen compares words, numbers and names.
         threshold: The lowest share that passes.
-        verifier: screen, model, or your own function, as for hallucination.
+        verifier: screen, local, model, or your own function, as for hallucination.
+        checker: As for hallucination.
         max_context_chars: How much context goes in one model call. More is read in parts.
     """
-    chosen = choose_verifier(verifier, model, max_context_chars)
+    chosen = choose_verifier(verifier, model, max_context_chars, checker)
     nodes = ClaimNodes(chosen, partial(Tally.recall, threshold=threshold), field="reference")
     spec = Spec(
         type="context_recall",

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.types import Checkpointer
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import ContextChars, Iterations, validated
+from judgegraph.graphs.options import ContextChars, Iterations, Threshold, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, as_judge_with_tools, chain
 from judgegraph.nodes.claims import ClaimNodes, ClaimsState
@@ -20,6 +20,7 @@ from judgegraph.nodes.tools import ToolsNode
 from judgegraph.schema.case import Case
 from judgegraph.tools.toolbox import Policy
 from judgegraph.verifiers.choose import choose_verifier, clients_of
+from judgegraph.verifiers.screen import Screen
 from judgegraph.verifiers.sources import ContextsFrom
 
 
@@ -30,6 +31,8 @@ def hallucination(
     max_iterations: Iterations = 3,
     *,
     verifier: str | Callable[..., Any] | None = None,
+    checker: Any = None,
+    threshold: Threshold | None = None,
     contexts_from: ContextsFrom = "all",
     tool_policy: Policy = "read_only",
     allowed_tools: Sequence[str] | None = None,
@@ -46,16 +49,20 @@ def hallucination(
             screen compares words, numbers and names.
         tools: Where to look for evidence when a case has no contexts.
         max_iterations: The most rounds of tool calls for one claim, from 1 to 100.
-        verifier: screen, model, or your own function (in a suite, module:attribute).
+        verifier: screen, local, model, or your own function (in a suite, module:attribute).
             By default the model if there is one, and otherwise the screen.
+        checker: For local: a model's name on Hugging Face, or a folder. google/flan-t5-base.
+        threshold: For screen and local: the lowest chance of being grounded that passes.
         contexts_from: contexts; trace, for its tools' results and the user's messages; or all.
         tool_policy: read_only, or evaluation_safe to admit tools with that mark too.
         allowed_tools: The names of the tools to keep. By default, all.
         max_context_chars: How much context goes in one model call. More is read in parts.
         allow_self_evaluation: Let a model judge an output that it wrote.
     """
-    chosen = choose_verifier(verifier, model, max_context_chars)
-    nodes = ClaimNodes(chosen, Tally.groundedness, contexts_from=contexts_from)
+    chosen = choose_verifier(verifier, model, max_context_chars, checker, threshold)
+    bar = chosen.threshold if isinstance(chosen, Screen) else None
+    add_up = partial(Tally.groundedness, threshold=bar)
+    nodes = ClaimNodes(chosen, add_up, contexts_from=contexts_from)
     spec = Spec(
         type="hallucination",
         name=name,

@@ -58,7 +58,9 @@ class SuiteFile(pytest.File):
         plan = replace(self._plan, cases=len(names), chosen=[self._cases[name] for name in names])
         report = execute(plan, store, cache=True, fresh=True, progress=False)
 
-        doubts = {g.judge: g.message for g in report.gates if g.key == "max_abstain_rate"}
+        doubts = {
+            g.judge: g.message for g in report.gates if g.key == "max_abstain_rate" and not g.tag
+        }
         verdicts = defaultdict(list)
         for verdict in report.stream():
             verdicts[verdict.case_id].append(verdict)

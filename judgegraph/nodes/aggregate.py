@@ -44,7 +44,7 @@ def _settled_by(status: str, children: Sequence[Outcome], total: int) -> Update:
     if abstentions:
         reason += f" {len(abstentions)} abstained."
     evidence = [
-        _as_the_parents(each, number) if child.get("tool_calls") else each
+        as_the_parents(each, number) if child.get("tool_calls") else each
         for number, child in enumerate(children)
         if child["status"] == deciding[0]["status"]
         for each in child.get("evidence", ())
@@ -58,7 +58,7 @@ def _settled_by(status: str, children: Sequence[Outcome], total: int) -> Update:
     )
 
 
-def _as_the_parents(evidence: dict[str, Any], child: int) -> dict[str, Any]:
+def as_the_parents(evidence: dict[str, Any], child: int) -> dict[str, Any]:
     """The number of a child's own call would point at another in its parent's list."""
     is_a_result = evidence["source"].startswith("tool_calls[")
     source = f"children[{child}].{evidence['source']}" if is_a_result else evidence["source"]

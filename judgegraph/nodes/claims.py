@@ -19,6 +19,7 @@ from judgegraph.text.remarks import states_nothing
 from judgegraph.text.sentences import sentence_spans
 from judgegraph.verifiers.deeds import Deeds
 from judgegraph.verifiers.model import ModelVerifier
+from judgegraph.verifiers.screen import Screen
 from judgegraph.verifiers.sources import (
     ContextsFrom,
     Source,
@@ -63,7 +64,7 @@ class ClaimNodes:
         findings = await self.verifier.verify(claims_in(state), *self._as_judged(case, sources))
         claims = findings.claims
         if case.trace and sources:
-            deeds = Deeds(case.trace, sources, is_lexical=self.verifier.name == "screen")
+            deeds = Deeds(case.trace, sources, is_lexical=isinstance(self.verifier, Screen))
             claims = deeds.checked(in_their_sources(claims, sources))
         details = {"verifier": self.verifier.name, **findings.details}
         return {"claims": plain(claims), "details": details, **noted(findings.fault)}

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from math import prod
+from operator import mul
 from typing import Any
 
 from judgegraph.nodes.outcome import Update, abstained, decided, faulted
@@ -21,19 +24,30 @@ class Tally:
     details: dict[str, Any]
     fault: Fault | None = None
 
-    def groundedness(self) -> Update:
-        """One flagged claim fails the answer, whatever the others are. A pass needs every one."""
+    def groundedness(self, threshold: float | None = None) -> Update:
+        """One flagged claim fails the answer, whatever the others are. A pass needs every one.
+
+        With a `threshold`, the claims' scores are chances, and the answer's is their product.
+        """
+        if threshold is None:
+            basis = [c for c in self.claims if c.flagged] or self._labelled("supported")
+            return self._grounded(min(map(_confidence, basis), default=0))
+        claims = _flagged_down_to(threshold, self.claims)
+        scored = (claim for claim in claims if claim.flagged or claim.label == "supported")
+        tally = Tally(claims, {**self.details, "threshold": threshold}, self.fault)
+        return tally._grounded(prod(map(_confidence, scored)))
+
+    def _grounded(self, score: float) -> Update:
         if flagged := [claim for claim in self.claims if claim.flagged]:
             worst = min(flagged, key=lambda c: (_confidence(c), c.label != "contradicted"))
             reason = f"{self._share(flagged)} not grounded. {_describe(worst)}"
-            return self._decided(False, reason, _confidence(worst), "hallucinated", flagged)
+            return self._decided(False, reason, score, "hallucinated", flagged)
         if undecided := self._undecided():
             return undecided
         if unverifiable := self._labelled("unverifiable"):
             reason = f"{self._share(unverifiable)} could not be verified."
             return self._abstained(f"{reason} {_describe(unverifiable[0])}")
         supported = self._labelled("supported")
-        score = min(map(_confidence, supported))
         return self._decided(
             True, f"{self._share(supported)} supported.", score, "grounded", supported
         )
@@ -112,6 +126,17 @@ class Tally:
 
 def plain(claims: Sequence[Claim]) -> list[dict[str, Any]]:
     return [claim.model_dump() for claim in claims]
+
+
+def _flagged_down_to(threshold: float, claims: Sequence[Claim]) -> list[Claim]:
+    """With the fewest more claims flagged that the rest would pass without."""
+    supported = sorted((c for c in claims if c.label == "supported"), key=_confidence, reverse=True)
+    so_far = accumulate(map(_confidence, supported), mul)
+    doubted = {c.start for c, chance in zip(supported, so_far, strict=True) if chance < threshold}
+    return [
+        claim.model_copy(update={"label": "unsupported"}) if claim.start in doubted else claim
+        for claim in claims
+    ]
 
 
 def _confidence(claim: Claim) -> float:

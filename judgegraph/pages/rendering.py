@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -11,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from judgegraph.nodes.panel import META_JUDGE
 from judgegraph.pages.highlights import pieces_of
-from judgegraph.runs.display import counted, dollars
-from judgegraph.runs.rates import ABOUT_MEMBERS, percent
+from judgegraph.runs.rates import ABOUT_MEMBERS, percent, with_interval
+from judgegraph.runs.wording import counted, dollars, moment, name_of, spending
 from judgegraph.schema.verdict import Verdict
 
 
@@ -40,9 +39,12 @@ def _environment() -> Environment:
         counted=counted,
         dollars=dollars,
         percent=percent,
+        with_interval=with_interval,
         number="{:,}".format,
         plain="{:g}".format,
-        moment=lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
+        moment=moment,
+        name_of=name_of,
+        spending=spending,
         as_json=lambda data: json.dumps(data, ensure_ascii=False),
         clipped=lambda text, chars: text if len(text) <= chars else f"{text[:chars]}…",
         rounds=_rounds,

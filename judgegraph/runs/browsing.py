@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, false, func, select
 
+from judgegraph.runs.marks import Mark
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.review.scale import Scale
 from judgegraph.runs.tables import cases, runs, scales, verdicts
@@ -17,6 +18,9 @@ from judgegraph.schema.errors import NotFound
 from judgegraph.schema.verdict import CaseVerdict
 
 PAGE_SIZE = 50
+# Ends the name of a run that only judged labelled cases.
+OF_A_CALIBRATION = " (calibration)"
+_RUN_NUMBER = re.compile(r"r?([0-9]{1,15})")
 _VERDICT_ID = re.compile(r"r([0-9]{1,15})-([0-9]{1,15})")
 
 
@@ -29,6 +33,7 @@ class Run:
     is_live: bool
     keeps_text: bool
     rates: list[Rates]
+    terms: str | None
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,36 @@ def find_run(connection: Connection, run: int) -> Run:
     return _run(connection, row)
 
 
+def run_named(connection: Connection, given: str) -> Run:
+    """By its number, or `latest` for the newest run on a dataset."""
+    if given.casefold() == "latest":
+        is_a_datasets = runs.c.live.is_not(True) & ~runs.c.name.endswith(OF_A_CALIBRATION)
+        if (latest := connection.scalar(select(func.max(runs.c.id)).where(is_a_datasets))) is None:
+            raise NotFound("This store has no run on a dataset yet.")
+        return find_run(connection, latest)
+    if not (number := _RUN_NUMBER.fullmatch(given)):
+        raise NotFound(
+            f"Expected a run's number from `judgegraph runs`, or latest, found {given!r}."
+        )
+    return find_run(connection, int(number[1]))
+
+
+def names_a_run(given: str) -> bool:
+    return given.casefold() == "latest" or bool(_RUN_NUMBER.fullmatch(given))
+
+
+def marks_of(connection: Connection, run: int) -> Iterator[Mark]:
+    columns = select(*(verdicts.c[name] for name in Mark._fields))
+    query = columns.where(verdicts.c.run_id == run).order_by(verdicts.c.position)
+    for *values, tags in connection.execute(query):
+        yield Mark._make([*values, tuple(json.loads(tags)) if tags else ()])
+
+
+def verdicts_of(connection: Connection, run: int) -> Iterator[CaseVerdict]:
+    query = select(verdicts.c.body).where(verdicts.c.run_id == run).order_by(verdicts.c.position)
+    return map(CaseVerdict.model_validate_json, connection.scalars(query))
+
+
 def labels_in(connection: Connection, run: int) -> list[str]:
     query = select(verdicts.c.label).where(verdicts.c.run_id == run).distinct().limit(200)
     return sorted(filter(None, connection.scalars(query)))
@@ -90,13 +125,22 @@ def page_of(
     positions = _holding(connection, query, text, run) if text else connection.scalars(query)
     found = sorted(positions, reverse=run.is_live)
     shown = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
-    by_position = {each.position: each for each in _stored(connection, run.id, shown)}
+    by_position = {each.position: each for each in stored_at(connection, run.id, shown)}
     return [by_position[position] for position in shown], len(found)
+
+
+def worst_positions(
+    connection: Connection, run: int, judge: str, status: str, most: int
+) -> list[int]:
+    query = select(verdicts.c.position).filter_by(run_id=run, judge=judge, status=status)
+    return list(
+        connection.scalars(query.order_by(verdicts.c.score, verdicts.c.position).limit(most))
+    )
 
 
 def find_verdict(connection: Connection, id: str) -> Stored:
     place = _VERDICT_ID.fullmatch(id.strip().lower())
-    found = _stored(connection, int(place[1]), [int(place[2])]) if place else []
+    found = stored_at(connection, int(place[1]), [int(place[2])]) if place else []
     if not found:
         raise NotFound(f"This store has no verdict with the id {id[:40]!r}.")
     return found[0]
@@ -129,7 +173,7 @@ def _has(value: Any, wanted: str) -> bool:
     return value is not None and wanted in str(value).casefold()
 
 
-def _stored(connection: Connection, run: int, positions: Iterable[int]) -> list[Stored]:
+def stored_at(connection: Connection, run: int, positions: Iterable[int]) -> list[Stored]:
     # Another run may have kept the same case, but this one promised not to.
     is_kept = (cases.c.hash == verdicts.c.case_hash) & (runs.c.content == "keep")
     query = (
@@ -148,7 +192,8 @@ def _run(connection: Connection, row: Row[Any]) -> Run:
     stored = [Rates(**each) for each in json.loads(row.rates or "[]")]
     rates = stored or _counted(connection, row.id)
     has_ended, keeps_text = row.ended_at is not None, row.content == "keep"
-    return Run(row.id, row.name, row.started_at, has_ended, bool(row.live), keeps_text, rates)
+    is_live = bool(row.live)
+    return Run(row.id, row.name, row.started_at, has_ended, is_live, keeps_text, rates, row.terms)
 
 
 def _counted(connection: Connection, run: int) -> list[Rates]:

@@ -10,35 +10,20 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from judgegraph.runs.comparison import Change
 from judgegraph.runs.rates import ABOUT_MEMBERS, percent, rates_of
 from judgegraph.runs.summary import TARGET_ERROR, Summary
+from judgegraph.runs.wording import ENDINGS, counted, name_of, spending
 from judgegraph.runtime.terminal import safe_text
-from judgegraph.schema.verdict import CaseVerdict, Usage
+from judgegraph.schema.verdict import CaseVerdict
 
 if TYPE_CHECKING:
     from judgegraph.runs.report import Report
 
 _CLAIMS_SHOWN = 3
 _LINE_CHARS = 240
-_ENDINGS = {
-    0: ("Passed.", "green"),
-    1: ("Quality fell short.", "red"),
-    3: ("Could not judge.", "yellow"),
-}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def name_of(verdict: CaseVerdict) -> str:
-    return f"{verdict.case_id}, attempt {verdict.repeat}" if verdict.repeat else verdict.case_id
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "cost unknown"
-    return f"${cost:.2g}" if 0.0001 <= cost < 0.1 else f"${cost:,.{6 if 0 < cost < 0.1 else 2}f}"
+_CASES_NAMED = 8
+COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 
 def report_as_text(report: "Report") -> str:
@@ -52,15 +37,26 @@ def render(report: "Report") -> RenderableType:
     parts: list[RenderableType] = []
     for summary in report.summaries.values():
         parts += _details(summary)
-    parts += [_line(f"{report.name}: {counted(report.cases, 'case')}", "bold"), _table(report)]
+    run = f" (run {report.run_id})" if report.run_id else ""
+    parts += [line(f"{report.name}: {counted(report.cases, 'case')}{run}", "bold"), _table(report)]
     parts += _about_the_target(report)
     for summary in report.summaries.values():
         parts += _notes(summary)
-    for gate in report.gates:
-        subject = f"{gate.judge}: " if gate.judge else ""
-        parts.append(_line(subject + gate.message, _ENDINGS[gate.exit_code][1], chars=1_000))
-    ending, colour = _ENDINGS[report.exit_code]
-    return Group(*parts, Text(f"{ending} Exit code {report.exit_code}.", f"bold {colour}"))
+        if calibration := report.assessment.calibrations.get(summary.judge):
+            parts.append(line(f"{summary.judge}: {calibration.gist(summary.version)}", "dim"))
+    if report.assessment.baseline:
+        parts.append(line(f"Against the baseline ({report.assessment.baseline})", "bold"))
+    for change in report.assessment.changes:
+        parts += about_a_change(change, _CASES_NAMED)
+    parts += [line(str(gate), COLOURS[gate.exit_code], chars=1_000) for gate in report.gates]
+    code = report.exit_code
+    return Group(*parts, Text(f"{ENDINGS[code]} Exit code {code}.", f"bold {COLOURS[code]}"))
+
+
+def about_a_change(change: Change, most_named: int) -> Iterator[RenderableType]:
+    gist, *others = change.lines(most_named)
+    yield indented(f"{change.judge}: {gist}", 2, "yellow" if change.obstacle else "", chars=1_000)
+    yield from (indented(each, 4, chars=_LINE_CHARS * most_named) for each in others)
 
 
 def _table(report: "Report") -> Table:
@@ -69,7 +65,7 @@ def _table(report: "Report") -> Table:
     for heading in ("pass", "fail", "abstain", "error", "pass rate", "95% interval"):
         table.add_column(heading, justify="right", overflow="fold")
     for rates in rates_of(report.summaries.values()):
-        name = Padding(_line(rates.judge), (0, 0, 0, 2 * rates.depth))
+        name = Padding(line(rates.judge), (0, 0, 0, 2 * rates.depth))
         counts = (f"{count:,}" for count in rates.counts.values())
         style = "dim" if rates.depth else None
         table.add_row(name, *counts, rates.rate_in_words, rates.interval_in_words, style=style)
@@ -79,13 +75,13 @@ def _table(report: "Report") -> Table:
 def _about_the_target(report: "Report") -> Iterator[Text]:
     first = next(iter(report.summaries.values()))
     if report.reused_outputs:
-        yield _line(
+        yield line(
             f"Reused {report.reused_outputs:,} of the target's {counted(first.total, 'output')} "
             "from an unfinished run. --fresh starts over.",
             "yellow",
         )
     if first.target_errors:
-        yield _line(
+        yield line(
             f"The target crashed or timed out in {first.target_errors:,} of "
             f"{counted(first.total, 'attempt')} (target_error). Each is a fail for every judge.",
             "red",
@@ -102,21 +98,23 @@ def _repeats(summary: Summary) -> Iterator[Text]:
         rates = f"pass@{k} {any_one}, pass^{k} {every}, over {counted(attempts.cases, 'case')}"
     if attempts.left_out:
         left_out = f" Left out for an undecided attempt: {counted(attempts.left_out, 'case')}."
-    yield _line(f"{summary.judge}: {rates}.{left_out}")
+    yield line(f"{summary.judge}: {rates}.{left_out}")
 
 
 def _notes(summary: Summary) -> Iterator[Text]:
     yield from _repeats(summary)
     for rates in rates_of([summary]):
+        if rates.corrected:
+            yield line(f"{rates.judge}: Corrected pass rate {rates.corrected_in_words}.", "bold")
         if rates.note:
-            yield _line(f"{rates.judge}: {rates.note}", chars=1_000)
+            yield line(f"{rates.judge}: {rates.note}", chars=1_000)
     if summary.members:
-        yield _line(f"{summary.judge}: {ABOUT_MEMBERS}", "dim")
+        yield line(f"{summary.judge}: {ABOUT_MEMBERS}", "dim")
     if summary.member_errors:
         verdicts = counted(summary.member_errors, "verdict")
-        note = f"A member had an error in {verdicts} that it could not have changed."
-        yield _line(f"{summary.judge}: {note} See their children.", "yellow")
-    notes = [_spending(summary.usage)]
+        note = f"A member had an error in {verdicts} that did not rest on it."
+        yield line(f"{summary.judge}: {note} See their children.", "yellow")
+    notes = [spending(summary.usage)]
     if summary.tool_calls:
         failed = f", {summary.failed_tool_calls:,} failed" if summary.failed_tool_calls else ""
         notes.append(f"{counted(summary.tool_calls, 'tool call')}{failed}.")
@@ -124,59 +122,47 @@ def _notes(summary: Summary) -> Iterator[Text]:
         notes.append(f"Reused {counted(summary.reused, 'verdict')} of an unfinished run.")
     if summary.screened:
         notes.append("A lexical screen, which compares words and not meaning, judged these.")
-    yield _line(f"{summary.judge}: {' '.join(notes)}", "dim")
-
-
-def _spending(usage: Usage) -> str:
-    cached = f" {counted(usage.cache_hits, 'answer')} from the cache." if usage.cache_hits else ""
-    if not usage.calls:
-        return f"No model calls.{cached}"
-    spent = (
-        f"{counted(usage.calls, 'call')}, {counted(usage.tokens, 'token')}, {dollars(usage.cost)}"
-    )
-    if usage.unmetered_calls:
-        spent += f", not counting {counted(usage.unmetered_calls, 'call')} with no usage reported"
-    return f"{spent}.{cached}"
+    yield line(f"{summary.judge}: {' '.join(notes)}", "dim")
 
 
 def _details(summary: Summary) -> Iterator[RenderableType]:
     if summary.worst:
-        yield _line(f"Worst failures of {summary.judge}", "bold")
+        yield line(f"Worst failures of {summary.judge}", "bold")
         for verdict in summary.worst:
             yield from _failure(verdict)
         yield Text()
     if summary.examples:
-        yield _line(f"Not decided by {summary.judge}", "bold")
+        yield line(f"Not decided by {summary.judge}", "bold")
         for kind, verdict in summary.examples.items():
             count = summary.error_kinds[kind] if verdict.error else summary.abstained
             what = (
                 f"{counted(count, 'error')} ({kind})" if verdict.error else f"{count:,} abstained"
             )
-            yield _indented(f"{what}, such as {verdict.case_id}: {verdict.reason}", 2, chars=800)
+            yield indented(f"{what}, such as {verdict.case_id}: {verdict.reason}", 2, chars=800)
         yield Text()
 
 
 def _failure(verdict: CaseVerdict) -> Iterator[RenderableType]:
     about = TARGET_ERROR if verdict.label == TARGET_ERROR else f"score {verdict.score:.2f}"
-    yield _indented(f"{name_of(verdict)} ({about})", 2, "red")
+    yield indented(f"{name_of(verdict)} ({about})", 2, "red")
     flagged = sorted((c for c in verdict.claims if c.flagged), key=lambda claim: claim.score or 0)
     if not flagged:
-        yield _indented(verdict.reason, 4, chars=800)
+        yield indented(verdict.reason, 4, chars=800)
         for evidence in verdict.evidence[:_CLAIMS_SHOWN]:
-            yield _indented(f"{evidence.source}: {evidence.quote}", 6, "dim")
+            yield indented(f"{evidence.source}: {evidence.quote}", 6, "dim")
     for claim in flagged[:_CLAIMS_SHOWN]:
-        yield _indented(f"{claim.label}: {claim.statement or claim.text}", 4)
-        yield _indented(claim.reason, 6, "dim")
+        yield indented(f"{claim.label}: {claim.statement or claim.text}", 4)
+        yield indented(claim.reason, 6, "dim")
         for evidence in claim.evidence[:1]:
-            yield _indented(f"{evidence.source}: {evidence.quote}", 6, "dim")
+            yield indented(f"{evidence.source}: {evidence.quote}", 6, "dim")
     if len(flagged) > _CLAIMS_SHOWN:
-        yield _indented(f"and {counted(len(flagged) - _CLAIMS_SHOWN, 'more claim')}", 4, "dim")
+        yield indented(f"and {counted(len(flagged) - _CLAIMS_SHOWN, 'more claim')}", 4, "dim")
 
 
-def _indented(text: str, indent: int, style: str = "", chars: int = _LINE_CHARS) -> Padding:
-    return Padding(_line(text, style, chars), (0, 0, 0, indent), expand=False)
+def indented(text: str, indent: int, style: str = "", chars: int = _LINE_CHARS) -> Padding:
+    return Padding(line(text, style, chars), (0, 0, 0, indent), expand=False)
 
 
-def _line(text: str, style: str = "", chars: int = _LINE_CHARS) -> Text:
+def line(text: str, style: str = "", chars: int = _LINE_CHARS) -> Text:
     text = " ".join(text.split())
     return safe_text(text if len(text) <= chars else f"{text[:chars]}...", style)

@@ -7,9 +7,9 @@ from typing import Any
 
 from judgegraph.graphs.judge import Judge
 from judgegraph.llm.controls import Controls
+from judgegraph.runs.assessment import Terms
 from judgegraph.runs.content import Content
-from judgegraph.runs.gates import COULD_NOT_JUDGE, GateResult, apply_gates
-from judgegraph.runs.ledger import Ledger, StoredLedger
+from judgegraph.runs.ledger import Ledger
 from judgegraph.runs.limits import Limits, RunBudget
 from judgegraph.runs.plan import Plan, RunSettings, make_plan
 from judgegraph.runs.progress import progress_bar
@@ -18,6 +18,7 @@ from judgegraph.runs.report import Report
 from judgegraph.runs.runner import Runner
 from judgegraph.runtime.garbage import ignoring_old_objects
 from judgegraph.runtime.loop import run_sync
+from judgegraph.runtime.paths import user_path
 
 
 def evaluate(
@@ -29,6 +30,8 @@ def evaluate(
     timeout: float = RunSettings().timeout,
     fields: Mapping[str, str | None] | None = None,
     gates: Sequence[Mapping[str, Any]] = (),
+    baseline: str | PathLike[str] | None = None,
+    random_labels: Any = None,
     limit: int | None = None,
     concurrency: int = Limits().concurrency,
     max_calls: int | None = None,
@@ -46,6 +49,9 @@ def evaluate(
     A `target` is run on each case `repeats` times, for at most `timeout` seconds each, and what it
     does is judged.
 
+    `baseline` is a file from `judgegraph baseline export`. `random_labels` is a column or a file
+    with people's labels for a random sample, or a mapping from each judge's name to one.
+
     A mistake in the setup or the data raises `ConfigError` before anything is spent. Nothing is
     written to disk without a `store`. With one, replies are cached, and a run that was cut off or
     had errors carries on, unless it is `fresh`.
@@ -58,6 +64,7 @@ def evaluate(
     )
     given: dict[str, Any] = {"name": name, "fields": fields or {}, "gates": gates or ()}
     given |= {"target": target, "repeats": repeats, "timeout": timeout}
+    given |= {"baseline": baseline, "random_labels": random_labels}
     plan = make_plan(data, judges, RunSettings(**given, limits=limits, content=content), limit)
     return execute(plan, store, cache=cache, fresh=fresh, progress=progress)
 
@@ -67,11 +74,12 @@ def execute(
 ) -> Report:
     settings = plan.settings
     budget = RunBudget(settings.limits)
-    ledger, controls = Ledger(), Controls(budget=budget)
+    ledger, controls = Ledger(plan), Controls(budget=budget)
     with ExitStack() as stack:
         if location is not None:
             from judgegraph.runs.database import store_path
             from judgegraph.runs.store import Store
+            from judgegraph.runs.stored_ledger import StoredLedger
 
             store = stack.enter_context(closing(Store(store_path(location))))
             ledger = StoredLedger(store, plan, fresh)
@@ -83,13 +91,24 @@ def execute(
         runner = Runner(plan, ledger, controls, advance)
         with ignoring_old_objects():
             run_sync(runner.run())
-        summaries = runner.summaries
+        terms = Terms(
+            gates=settings.gates,
+            repeats=settings.repeats,
+            baseline=str(user_path(settings.baseline).absolute()) if settings.baseline else None,
+            stops=list(filter(None, (budget.refusal, runner.stopped))),
+        )
+        summaries, assessment = runner.summaries, ledger.assess(terms)
+        report = Report(
+            plan.name,
+            plan.cases,
+            summaries,
+            assessment,
+            ledger.read,
+            runner.reused_outputs,
+            ledger.run,
+        )
         has_errors = any(summary.errors for summary in summaries.values())
-        ledger.end(rates_of(summaries.values()), finished=not has_errors)
-
-    gates = [
-        gate for summary in summaries.values() for gate in apply_gates(settings.gates, summary)
-    ]
-    causes = filter(None, (budget.refusal, runner.stopped))
-    gates += [GateResult(None, COULD_NOT_JUDGE, cause) for cause in causes]
-    return Report(plan.name, plan.cases, summaries, gates, ledger.read, runner.reused_outputs)
+        if runner.stopped and settings.content == "omit":  # A server's message may quote a case.
+            terms = terms.model_copy(update={"stops": ["The run stopped."]})
+        ledger.end(rates_of(summaries.values()), terms, finished=not has_errors)
+    return report

@@ -1,33 +1,60 @@
-"""Gates: what a run must reach, and the exit code that follows."""
+"""Gates: what a run must reach."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from judgegraph.runs.summary import Summary
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.schema.settings import Settings
 
 FELL_SHORT = 1
 COULD_NOT_JUDGE = 3
-_DEFAULT_MAX_ERROR_RATE = 0.0
-_DEFAULT_MAX_ABSTAIN_RATE = 0.5
+
+Share = Annotated[float, Field(ge=0, le=1)]
+_MODIFIERS = {
+    "lower_bound": "min_pass_rate",
+    "corrected": "min_pass_rate",
+    "percentile": "min_score",
+}
 
 
 class Gate(Settings):
-    """Conditions on one judge, or on every judge when `judge` is left out."""
+    """Conditions on one judge or on every judge, over the cases with one `tag` or over all."""
 
     judge: str | None = None
-    min_pass_rate: float | None = Field(default=None, ge=0, le=1)
-    max_error_rate: float | None = Field(default=None, ge=0, le=1)
-    max_abstain_rate: float | None = Field(default=None, ge=0, le=1)
+    tag: str | None = None
+    min_pass_rate: Share | None = None
+    # Which pass rate: the low end of its interval, and the one corrected by people's labels.
+    lower_bound: bool = False
+    corrected: bool = False
+    min_mean_score: Share | None = None
+    # The lowest score, or that at a percentile.
+    min_score: Share | None = None
+    percentile: float = Field(default=0, ge=0, le=100)
+    max_error_rate: Share | None = None
+    max_abstain_rate: Share | None = None
+    max_cost_usd: float | None = Field(default=None, ge=0)
+    no_regression: bool = False
 
     @model_validator(mode="after")
-    def _has_a_condition(self) -> "Gate":
-        if not self.model_dump(exclude={"judge"}, exclude_none=True):
-            raise ValueError("A gate needs min_pass_rate, max_error_rate or max_abstain_rate.")
+    def _has_a_condition(self) -> Self:
+        given = self.model_dump(exclude_defaults=True).keys()
+        for modifier in sorted(given & _MODIFIERS.keys()):
+            if _MODIFIERS[modifier] not in given:
+                raise ValueError(f"{modifier} goes with {_MODIFIERS[modifier]}.")
+        if 0 < self.percentile < 1:
+            raise ValueError(
+                f"percentile is from 0 to 100. Did you mean {100 * self.percentile:g}?"
+            )
+        conditions = [key for key in Gate.model_fields if key not in ("judge", "tag", *_MODIFIERS)]
+        if not given & set(conditions):
+            raise ValueError(f"A gate needs one of: {', '.join(conditions)}.")
         return self
+
+    def covers(self, judge: str, tag: str | None) -> bool:
+        return self.judge in (None, judge) and self.tag == tag
 
 
 @dataclass(frozen=True)
@@ -39,51 +66,19 @@ class GateResult:
     message: str
     # The tolerance that was passed, if one was.
     key: str | None = None
+    tag: str | None = None
 
     @property
     def holds(self) -> bool:
         return self.exit_code == 0
 
-
-def check_judge_names(gates: Sequence[Gate], judges: Collection[str]) -> None:
-    for gate in gates:
-        if gate.judge is not None and gate.judge not in judges:
-            raise ConfigError(f"gates: {unknown('judge', gate.judge, judges)}")
+    def __str__(self) -> str:
+        subject = ", ".join(filter(None, [self.judge, self.tag and f"tag {self.tag}"]))
+        return f"{subject}: {self.message}" if subject else self.message
 
 
-def apply_gates(gates: Sequence[Gate], summary: Summary) -> Iterator[GateResult]:
-    own = [gate for gate in gates if gate.judge in (None, summary.judge)]
-    # A tolerance for this judge replaces one for all. Of several, the strictest counts.
-    by_priority = [[gate for gate in own if gate.judge], own]
-    doubts = {}
-    for name, count, default in (
-        ("max_error_rate", summary.errors, _DEFAULT_MAX_ERROR_RATE),
-        ("max_abstain_rate", summary.abstained, _DEFAULT_MAX_ABSTAIN_RATE),
-    ):
-        stated = (
-            [rate for gate in group if (rate := getattr(gate, name)) is not None]
-            for group in by_priority
-        )
-        allowed = next((min(rates) for rates in stated if rates), default)
-        if count / summary.total > allowed:
-            what = "ended in an error" if name == "max_error_rate" else "abstained"
-            doubts[name] = f"{count:,} of {summary.total:,} {what}, above {name} {allowed:g}."
-    yield from (GateResult(summary.judge, COULD_NOT_JUDGE, doubts[key], key) for key in doubts)
-
-    for gate in own:
-        if gate.min_pass_rate is not None:
-            yield _pass_rate(summary, gate.min_pass_rate, trusted=not doubts)
-    if not gates and summary.failed:
-        message = f"{summary.failed:,} failed. With no gate, such as min_pass_rate, none may."
-        yield GateResult(summary.judge, FELL_SHORT, message)
-
-
-def _pass_rate(summary: Summary, minimum: float, *, trusted: bool) -> GateResult:
-    gate = f"min_pass_rate {minimum:g}"
-    if summary.pass_rate is None or not trusted:
-        message = f"Too few cases were decided to apply {gate}."
-        return GateResult(summary.judge, COULD_NOT_JUDGE, message)
-    rate = f"{summary.passed:,} of {summary.passed + summary.failed:,} decided cases passed"
-    if summary.pass_rate >= minimum:
-        return GateResult(summary.judge, 0, f"{rate}, which meets {gate}.")
-    return GateResult(summary.judge, FELL_SHORT, f"{rate}, which is below {gate}.")
+def check_names(gates: Sequence[Gate], key: str, known: Collection[str]) -> None:
+    """That each gate's `judge`, or each one's `tag`, is known."""
+    for name in (getattr(gate, key) for gate in gates):
+        if name is not None and name not in known:
+            raise ConfigError(f"gates: {unknown(key, name, sorted(known)[:1_000])}")

@@ -9,6 +9,8 @@ from langchain_core.runnables import RunnableConfig
 
 from judgegraph.graphs.judge import Judge
 from judgegraph.nodes.outcome import Update, faulted
+from judgegraph.runs.marks import Mark
+from judgegraph.runtime.digest import digest
 from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
@@ -24,6 +26,8 @@ class Job:
     name: str
     judge: Judge
     repeat: int | None = None
+    # The case as it was given to a target, if there is one.
+    given: Case | None = None
 
     def place(self) -> dict[str, Any]:
         """The fields that set a verdict in a run. A dataset gives every case an id."""
@@ -44,6 +48,30 @@ class Job:
 
     def unjudged(self, update: Update) -> CaseVerdict:
         return CaseVerdict(version=self.judge.version, **self.place(), **update["outcome"])
+
+    def mark(self, verdict: CaseVerdict, truth: bool | None = None) -> Mark:
+        cost = None if verdict.usage.unmetered_calls else verdict.usage.cost
+        return Mark(
+            self.position,
+            self.name,
+            verdict.version,
+            verdict.case_id,
+            self.case_hash,
+            self._task_hash(),
+            self.repeat,
+            verdict.status,
+            verdict.score,
+            cost,
+            truth,
+            tuple(dict.fromkeys(self.case.tags)),
+        )
+
+    def _task_hash(self) -> str:
+        """Without an input, the contexts say what the case is about."""
+        case = self.given or self.case
+        script = case.trace.model_dump_json() if self.given and case.trace else None
+        task = [case.input or case.contexts, case.reference, case.expected, script]
+        return digest(task)[:16]
 
     @cached_property
     def case_body(self) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
-from judgegraph.runs.display import name_of
 from judgegraph.runs.explanation import explanation
 from judgegraph.runs.report import Report
+from judgegraph.runs.wording import name_of
 from judgegraph.schema.verdict import CaseVerdict
 
 _ELEMENTS = {"fail": "failure", "error": "error", "abstain": "skipped"}
@@ -28,7 +28,7 @@ def write_junit(report: Report, path: Path) -> None:
         f"{key}={quoteattr(str(value))}" for key, value in {"name": report.name, **counts}.items()
     )
     gates = Element("system-out")
-    gates.text = "\n".join(f"{gate.judge or report.name}: {gate.message}" for gate in report.gates)
+    gates.text = "\n".join(map(str, report.gates))
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write('<?xml version="1.0" encoding="utf-8"?>\n')
         file.write(_valid(f"<testsuites {about}>\n<testsuite {about}>\n"))

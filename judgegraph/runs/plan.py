@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -11,12 +12,16 @@ from pydantic import Field
 from judgegraph.datasets.dataset import Dataset
 from judgegraph.datasets.survey import Demands, Need
 from judgegraph.graphs.judge import Judge, require_judge
+from judgegraph.runs.baseline import Results, read_baseline
 from judgegraph.runs.content import Content
-from judgegraph.runs.gates import Gate, check_judge_names
+from judgegraph.runs.gates import Gate, check_names
+from judgegraph.runs.labels import Meaning, labelled
 from judgegraph.runs.limits import Limits
+from judgegraph.runs.review.scale import scale_of
 from judgegraph.runtime.digest import digest
+from judgegraph.runtime.paths import user_path
 from judgegraph.schema.case import Case
-from judgegraph.schema.errors import ConfigError, Fault
+from judgegraph.schema.errors import ConfigError, Fault, unknown
 from judgegraph.schema.settings import Settings
 from judgegraph.schema.trace import Trace
 from judgegraph.schema.verdict import Usage
@@ -35,6 +40,9 @@ class RunSettings(Settings):
     name: str | None = None
     fields: dict[str, str | None] = Field(default_factory=dict)
     gates: list[Gate] = Field(default_factory=list)
+    baseline: Path | None = None
+    # A column or a file, or one for each judge's name.
+    random_labels: str | Path | dict[str, str | Path] | None = None
     limits: Limits = Limits()
     content: Content = "keep"
     target: Any = None
@@ -52,6 +60,9 @@ class Plan:
     views: Views
     # The cases to judge, if not all of the dataset's.
     chosen: Sequence[Case] | None = None
+    baseline: Results | None = None
+    # For each judge, people's labels for a random sample, by the cases' ids.
+    truths: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
 
     def as_seen_by(self, judge: str, case: Case) -> Case:
         return self.views[judge](case) if judge in self.views else case
@@ -94,7 +105,7 @@ def make_plan(
     data: Any, judges: Any, settings: RunSettings, limit: int | None, views: Views | None = None
 ) -> Plan:
     named = _by_name(judges)
-    check_judge_names(settings.gates, named)
+    check_names(settings.gates, "judge", named)
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise ConfigError(f"limit: Expected a number of cases, 1 or more, found {limit!r}.")
     if settings.target is None and (settings.repeats, settings.timeout) != (1, _TIMEOUT):
@@ -111,7 +122,32 @@ def make_plan(
     target = None if settings.target is None else as_target(settings.target)
     dataset = Dataset(data, settings.fields, limit)
     plan = Plan(settings, dataset, 0, named, target, views or {})
-    return replace(plan, cases=dataset.check(_demands(plan)))
+    plan = replace(plan, cases=dataset.check(_demands(plan)))
+    if limit is None and any(gate.tag for gate in settings.gates):
+        check_names(settings.gates, "tag", {tag for case in dataset for tag in case.tags})
+    baseline = read_baseline(user_path(settings.baseline)) if settings.baseline else None
+    return replace(plan, baseline=baseline, truths=_random_labels(plan))
+
+
+def _random_labels(plan: Plan) -> dict[str, dict[str, bool]]:
+    if (given := plan.settings.random_labels) is None:
+        return {}
+    if plan.target:
+        raise ConfigError(
+            "random_labels: A target's outputs are new, and labels from before are not about them. "
+            "Label the run in the random queue, and then see `judgegraph report`."
+        )
+    if not isinstance(given, dict) and len(plan.judges) > 1:
+        example = f"{{{next(iter(plan.judges))}: {given}}}"
+        raise ConfigError(f"random_labels: Say which judge they are for, as in {example}.")
+    sources = given if isinstance(given, dict) else dict.fromkeys(plan.judges, given)
+    for name in sources.keys() - plan.judges.keys():
+        raise ConfigError(f"random_labels: {unknown('judge', name, plan.judges)}")
+    is_whole = plan.dataset.limit is None
+    return {
+        name: labelled(plan.dataset, source, Meaning(scale_of(plan.judges[name].spec)), is_whole)
+        for name, source in sources.items()
+    }
 
 
 def _demands(plan: Plan) -> Demands:

@@ -1,6 +1,6 @@
 """Rates: one line of a run's table, as the terminal, the store and the web pages hold it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from judgegraph.runs.summary import Summary
@@ -24,6 +24,9 @@ class Rates:
     interval: tuple[float, float] | None = None
     depth: int = 0
     note: str | None = None
+    # The corrected rate with its interval, and the number of labels behind it.
+    corrected: tuple[float, float, float] | None = None
+    labelled: int = 0
 
     @property
     def counts(self) -> dict[str, int]:
@@ -40,17 +43,45 @@ class Rates:
     def interval_in_words(self) -> str:
         return " to ".join(map(percent, self.interval or ())) or "-"
 
+    @property
+    def corrected_in_words(self) -> str | None:
+        if not self.corrected:
+            return None
+        labels = f"{self.labelled:,} random label{'s' * (self.labelled > 1)}"
+        return f"{with_interval(self.corrected)}, from {labels}"
+
 
 def rates_of(summaries: Iterable[Summary], depth: int = 0) -> Iterator[Rates]:
     for each in summaries:
         counts = (each.passed, each.failed, each.abstained, each.errors)
-        yield Rates(each.judge, *counts, each.interval, depth, _about_pairs(each))
+        note = _about_pairs(each) or _about_stages(each)
+        yield Rates(each.judge, *counts, each.interval, depth, note, each.corrected, each.labelled)
         yield from rates_of(each.members.values(), depth + 1)
 
 
 def percent(rate: float) -> str:
     """Rounding never makes a rate look perfect, or nil."""
     return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
+
+
+def with_interval(rate: Sequence[float]) -> str:
+    return "{} ({} to {})".format(*map(percent, rate))
+
+
+def _about_stages(summary: Summary) -> str | None:
+    parts = []
+    for stage in summary.stages:
+        errors = f", and had an error in {stage.errors:,}" if stage.errors else ""
+        parts.append(
+            f"{stage.name} settled {stage.passed + stage.failed:,} of {stage.asked:,} "
+            f"({stage.passed:,} pass, {stage.failed:,} fail){errors}."
+            if stage.asked
+            else f"{stage.name} was never needed."
+        )
+    if saved := sum(stage.calls_saved or 0 for stage in summary.stages):
+        made = sum(stage.calls for stage in summary.stages)
+        parts.append(f"That saved about {saved:,} of {saved + made:,} model calls.")
+    return " ".join(parts) or None
 
 
 def _about_pairs(summary: Summary) -> str | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
+from judgegraph.runs.assessment import Assessment
 from judgegraph.runs.gates import GateResult
 from judgegraph.runs.summary import Summary
 from judgegraph.schema.verdict import CaseVerdict, Usage
@@ -16,10 +17,21 @@ class Report:
     name: str
     cases: int
     summaries: dict[str, Summary]
-    gates: list[GateResult]
+    assessment: Assessment = field(repr=False)
     _read_verdicts: Callable[[], Iterator[CaseVerdict]] = field(repr=False)
     # How many of the target's outputs came from an unfinished run.
     reused_outputs: int = 0
+    # Its number in the store, if there is one.
+    run_id: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, summary in self.summaries.items():
+            whole = self.assessment.slices[name, None]
+            summary.corrected, summary.labelled = whole.corrected, len(whole.truths)
+
+    @property
+    def gates(self) -> list[GateResult]:
+        return self.assessment.gates
 
     @cached_property
     def verdicts(self) -> list[CaseVerdict]:

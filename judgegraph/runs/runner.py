@@ -63,9 +63,11 @@ class Runner:
                     self._try, target, next(starts), case, repeat if repeats > 1 else None
                 )
 
-    def _jobs(self, start: int, case: Case, repeat: int | None = None) -> Iterator[Job]:
+    def _jobs(
+        self, start: int, case: Case, repeat: int | None = None, given: Case | None = None
+    ) -> Iterator[Job]:
         for position, (name, judge) in enumerate(self._judges.items(), start):
-            yield Job(position, self._plan.as_seen_by(name, case), name, judge, repeat)
+            yield Job(position, self._plan.as_seen_by(name, case), name, judge, repeat, given)
 
     async def _try(self, target: Target, start: int, case: Case, repeat: int | None) -> None:
         timeout = self._plan.settings.timeout
@@ -82,7 +84,7 @@ class Runner:
                 await self._ledger.add_output(key, produced)
         if produced and produced.failure:
             unjudged = decided(False, produced.failure, label=TARGET_ERROR)
-        for job in self._jobs(start, produced.case if produced else case, repeat):
+        for job in self._jobs(start, produced.case if produced else case, repeat, case):
             await self._settle(job, unjudged)
 
     async def _settle(self, job: Job, unjudged: Update | None = None) -> None:

@@ -15,8 +15,10 @@ from sqlalchemy import ClauseElement, Connection, bindparam, func, insert, selec
 from sqlalchemy.dialects import sqlite
 
 from judgegraph.graphs.judge import Judge
+from judgegraph.runs.browsing import find_run, verdicts_of
 from judgegraph.runs.content import Content
 from judgegraph.runs.database import connect, explained
+from judgegraph.runs.marks import Mark
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.review.doubt import doubt_of
 from judgegraph.runs.review.scale import scale_of
@@ -86,8 +88,9 @@ class Store:
                 connection.execute(add.values(scale))
             return int(connection.execute(insert(runs), values).lastrowid)
 
-    def end_run(self, run: int, rates: Iterable[Rates]) -> None:
+    def end_run(self, run: int, rates: Iterable[Rates], terms: str | None = None) -> None:
         values = {"ended_at": time.time(), "rates": json.dumps([asdict(each) for each in rates])}
+        values["terms"] = terms
         with self.transaction() as connection:
             connection.execute(update(runs).where(runs.c.id == run), values)
 
@@ -96,23 +99,19 @@ class Store:
             return int(self._driver.execute(_LAST_REVISION).fetchall()[0][0] or 0)
 
     async def add_verdict(
-        self, run: int, position: int, verdict: CaseVerdict, case_hash: str, case_body: str | None
+        self, run: int, mark: Mark, verdict: CaseVerdict, case_body: str | None
     ) -> None:
         row = {
+            **mark._asdict(),
             "run_id": run,
-            "position": position,
-            "case_id": verdict.case_id,
-            "case_hash": case_hash,
-            "judge": verdict.judge,
-            "version": verdict.version,
-            "status": verdict.status,
-            "score": verdict.score,
+            "tags": json.dumps(mark.tags) if mark.tags else None,
             "body": verdict.model_dump_json(),
             "label": verdict.label,
             "doubt": doubt_of(verdict),
             "draw": secrets.randbits(31),
         }
-        case = [] if case_body is None else [(_ADD_CASE, {"hash": case_hash, "body": case_body})]
+        kept = {"hash": mark.case_hash, "body": case_body}
+        case = [] if case_body is None else [(_ADD_CASE, kept)]
         await self._write(*case, (_ADD_VERDICT, row))
 
     def find_verdict(
@@ -177,7 +176,6 @@ class Store:
 def read_verdicts(path: Path, run: int) -> Iterator[CaseVerdict]:
     if not path.exists():
         raise ConfigError(f"The store {path}, which held this run's verdicts, is gone.")
-    query = select(verdicts.c.body).where(verdicts.c.run_id == run).order_by(verdicts.c.position)
     with explained(path), closing(connect(path)) as connection:
-        for body in connection.scalars(query):
-            yield CaseVerdict.model_validate_json(body)
+        find_run(connection, run)  # It may have been pruned.
+        yield from verdicts_of(connection, run)

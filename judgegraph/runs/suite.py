@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from judgegraph.datasets.documents import read_document
 from judgegraph.llm.model import Model
 from judgegraph.runs.dingo.config import is_dingos
+from judgegraph.runs.labels import is_a_file
 from judgegraph.runs.plan import RunSettings
 from judgegraph.runs.setup import Setup
 from judgegraph.runs.suite_judges import Entry, SuiteJudges
@@ -45,7 +46,18 @@ class Suite(RunSettings):
         if self.dataset is None:
             raise ConfigError("dataset: A run needs one. Add `dataset: FILE` to the suite.")
         maker = self.maker(folder)
-        return Setup(self, folder / user_path(self.dataset), maker.build_all(), maker=maker)
+        labels = self.random_labels
+        if isinstance(labels, dict):
+            labels = {judge: _beside(folder, source) for judge, source in labels.items()}
+        elif labels:
+            labels = _beside(folder, labels)
+        baseline = self.baseline and folder / user_path(self.baseline)
+        settings = self.model_copy(update={"baseline": baseline, "random_labels": labels})
+        return Setup(settings, folder / user_path(self.dataset), maker.build_all(), maker=maker)
+
+
+def _beside(folder: Path, labels: str | Path) -> str | Path:
+    return folder / user_path(labels) if is_a_file(labels) else labels
 
 
 def load_suite(path: Path) -> Suite:

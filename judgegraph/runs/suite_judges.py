@@ -58,6 +58,8 @@ class SuiteJudges:
             options["judges"] = self._members(options["judges"], within)
         if type in _TAKE_FILES:
             options |= self._files_in(options)
+        if isinstance(checker := options.get("checker"), str | dict):
+            options["checker"] = self._checker_in(checker)
         if type == "panel":
             options |= self._seats_in(options, within)
         if "name" in options:
@@ -106,6 +108,12 @@ class SuiteJudges:
                 for each in as_list(options["examples"])
             ]
         return found
+
+    def _checker_in(self, given: str | Entry) -> Entry:
+        """A folder beside the suite, or else a name on the hub."""
+        checker = given if isinstance(given, dict) else {"model": given}
+        folder = self._folder / user_path(str(checker.get("model")))
+        return {**checker, "model": str(folder)} if folder.is_dir() else checker
 
     def _seats_in(self, options: Entry, within: list[str]) -> Entry:
         found: Entry = {}

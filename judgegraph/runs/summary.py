@@ -5,8 +5,9 @@ from dataclasses import InitVar, dataclass, field
 
 from judgegraph.nodes.panel import first_votes
 from judgegraph.runs.attempts import Attempts
+from judgegraph.runs.stages import Stage, count_stages
 from judgegraph.schema.verdict import CaseVerdict, Error, ToolCall, Usage, Verdict
-from judgegraph.stats.intervals import wilson_interval
+from judgegraph.stats.intervals import Estimate, wilson_interval
 
 TARGET_ERROR = "target_error"
 _WORST_KEPT = 3
@@ -25,7 +26,7 @@ class Summary:
     reused: int = 0
     # Of the failed, those in which the target crashed or timed out.
     target_errors: int = 0
-    # Of the decided, those in which a member of the judge had an error that could change nothing.
+    # Of the decided, those in which a member of the judge had an error, and was not needed.
     member_errors: int = 0
     # Of a pairwise judge: the cases that were put to it in both orders, and those in which the
     # order changed its choice.
@@ -34,6 +35,11 @@ class Summary:
     ties: int = field(default=0, repr=False)
     # Of a panel: each member as it voted alone, and the meta-judge where that was asked.
     members: dict[str, "Summary"] = field(default_factory=dict, repr=False)
+    # Of a cascade.
+    stages: list[Stage] = field(default_factory=list, repr=False)
+    # The pass rate that people would give, from their labels on a random sample of this size.
+    corrected: Estimate | None = None
+    labelled: int = field(default=0, repr=False)
     screened: int = field(default=0, repr=False)
     tool_calls: int = field(default=0, repr=False)
     failed_tool_calls: int = field(default=0, repr=False)
@@ -95,6 +101,7 @@ class Summary:
         self.ties += verdict.label == "tie"
         for vote in first_votes(verdict):
             self._member(vote).add(_placed(vote, verdict), reused=reused)
+        count_stages(self.stages, verdict)
         self.screened += verdict.details.get("verifier") == "screen"
         if reused:
             self.reused += 1

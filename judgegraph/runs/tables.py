@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Float, Index, Integer, MetaData, String, Table, Text
 
-SCHEMA_VERSION = "0003"
+SCHEMA_VERSION = "0004"
 
 metadata = MetaData()
 
@@ -22,6 +22,8 @@ runs = Table(
     Column("live", Boolean),
     # The lines of its table, once it has ended.
     Column("rates", Text),
+    # What a report of it needs beside its verdicts: its judges, gates and the like.
+    Column("terms", Text),
     sqlite_autoincrement=True,
 )
 
@@ -48,6 +50,12 @@ verdicts = Table(
     # Its place in the two queues for review: from 0 to 1, and a random number.
     Column("doubt", Float),
     Column("draw", Integer),
+    # The rest of a `Mark`.
+    Column("task_hash", String(16)),
+    Column("repeat", Integer),
+    Column("cost", Float),
+    Column("truth", Boolean),
+    Column("tags", Text),
     Index("ix_verdicts_case_hash", "case_hash", "run_id"),
     # All that counting, filtering and queueing read, so that they never touch a body.
     Index("ix_verdicts_browse", "run_id", "position", "judge", "status", "label", "doubt", "draw"),
@@ -112,5 +120,23 @@ revisions = Table(
     # The ids of the feedback that serves as its examples.
     Column("promoted", Text, nullable=False),
     Column("created_at", Float, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# For each name of a run, the one that later runs of that name are compared with.
+baselines = Table(
+    "baselines",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("run_id", Integer, nullable=False),
+)
+
+calibrations = Table(
+    "calibrations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("judge", Text, nullable=False),
+    Column("version", String(64), nullable=False),
+    Column("body", Text, nullable=False),
     sqlite_autoincrement=True,
 )

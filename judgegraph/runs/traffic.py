@@ -49,8 +49,13 @@ class Traffic:
             position = next(run.positions)
             id = verdict_id(run.id, position)
             verdict = verdict.model_copy(update={"case_id": case.id or id})
-            kept = (verdict, job.case_body) if content == "keep" else (without_text(verdict), None)
-            await self._store.add_verdict(run.id, position, kept[0], job.case_hash, kept[1])
+            mark = job.mark(verdict)._replace(position=position)
+            if content == "keep":
+                await self._store.add_verdict(run.id, mark, verdict, job.case_body)
+            else:
+                await self._store.add_verdict(
+                    run.id, mark._replace(tags=()), without_text(verdict), None
+                )
         except StoreError as error:
             _log.error("A verdict was not stored. %s", error)
             self.trouble = str(error)

@@ -6,6 +6,7 @@ from math import ceil
 from fastapi import APIRouter, Request, Response
 
 from judgegraph.runs.browsing import PAGE_SIZE, Filter, find_run, labels_in, latest_runs, page_of
+from judgegraph.runs.reopening import with_corrections
 from judgegraph.server.pages import Place, RunId
 from judgegraph.server.pages import page as show
 from judgegraph.server.service import service_of
@@ -44,9 +45,12 @@ def run(
         run = find_run(connection, id)
         verdicts, total = page_of(connection, run, wanted, page)
         labels = labels_in(connection, id)
+        rates = with_corrections(
+            connection, replace(run, rates=service.traffic.rates(id) or run.rates)
+        )
     return show(
         "run",
-        run=replace(run, rates=service.traffic.rates(id) or run.rates),
+        run=replace(run, rates=rates),
         wanted=wanted,
         query=asdict(wanted),
         labels=labels,

@@ -1,1 +1,5 @@
-"""Statistics over verdicts."""
+"""Statistics of verdicts and labels."""
+
+from judgegraph.stats.correction import corrected_pass_rate
+
+__all__ = ["corrected_pass_rate"]

@@ -61,7 +61,7 @@ def language_of(words: Iterable[str]) -> str | None:
     """The language of these lower-case words, when their function words leave no doubt."""
     counts = Counter(words)
     hits = {
-        language: sum(counts[word] for word in known if len(word) > 1)
+        language: sum(counts[word] for word in counts.keys() & known if len(word) > 1)
         for language, known in FUNCTION_WORDS.items()
     }
     (best, most), (_, second) = Counter(hits).most_common(2)

@@ -35,10 +35,13 @@ _DECLINES = (
     rf"there is (?:no|not enough) {_INFORMATION}",
     r"(?:that|this|it) is not (?:stated|mentioned|specified)",
 )
-_LEAD_IN = r"(?:here is|here are|here's) (?:[^\W\d]+ ){0,3}(?:summary|overview|answer|steps|list)"
+_LEAD_IN = (
+    r"(?:here is|here are|here's) (?:[^\W\d]+ ){0,3}"
+    r"(?:summary|summari[sz]ed|overview|answer|steps|list|details|instructions|options|results)"
+)
 _COURTESY = (
     r"(?:sure|certainly|of course|okay|ok|hello|hi|sorry|i'm sorry|thanks|thank you(?: for asking)?"
-    r"|you're welcome|(?:good|great) question|good luck|enjoy|n/a"
+    r"|you're welcome|(?:good|great) question|good luck|enjoy(?: your [^\W\d]+)?|n/a"
     r"|(?:i'm |i'd be |i am )?(?:happy|glad) to help(?: you)?(?: with that)?"
     r"|(?:i )?hope (?:this|that) helps(?: you)?"
     r"|(?:please )?(?:let me know|feel free to ask) if you (?:have|need)(?: [^\W\d]+){1,7})"

@@ -1,25 +1,27 @@
 """Cutting text into words and numbers, each with a form for comparing."""
 
 import functools
+import re
 import unicodedata
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_NUMBER = r"""
+    (?: (?<![^\s(:=]) [-−] )?
+    (?: \d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)? | \d+(?:[.,]\d+)? | (?<![\w.]) \.\d+ )
+    (?:(?:st|nd|rd|th)\b)?
+"""
 _TOKEN = regex.compile(
-    rf"""
-      (?P<number>
-        (?: (?<![^\s(:=]) [-−] )?
-        (?: \d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)? | \d+(?:[.,]\d+)? | (?<![\w.]) \.\d+ )
-      )
-      (?:(?:st|nd|rd|th)\b)?
-    | (?P<unspaced> [{UNSPACED}]+ )
-    | (?P<word> [[\p{{L}}\p{{M}}]--[{UNSPACED}]]+ (?:['’]t\b)? )
-    """,
+    rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+ (?:['’]t\b)? | {_NUMBER} | [{UNSPACED}]+",
     regex.VERBOSE | regex.VERSION1,
 )
-_CAMEL_HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll})")
+# The same for ASCII, and several times as fast.
+_ASCII_TOKEN = re.compile(rf"[A-Za-z]+ (?:'t\b)? | {_NUMBER}", re.VERBOSE)
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_CAMEL_HUMP = regex.compile(r"\p{Lu}(?<=\p{Ll}{2}.)(?=\p{Ll})")
 _PILED_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
 _SMALL_WORD = regex.compile(r"\b\p{Ll}")
 _OPENS_A_PHRASE = regex.compile(r'[:"“]|\s[-–—]\s')
@@ -43,20 +45,33 @@ class Word(NamedTuple):
 def split_words(text: str) -> list[Word]:
     """Words in order. A script without spaces gives overlapping pairs of characters."""
     words: list[Word] = []
-    text = _CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", without_piles(text)))
+    text = _normal(text)
     is_heading = len(text.split()) > 1 and not _SMALL_WORD.search(text) and text[-1] not in ".!"
     previous_end = 0
-    for token in _TOKEN.finditer(text):
-        if token.lastgroup == "number":
-            words.append(Word(token[0], token[0], _number_key(token["number"]), "number"))
-        elif token.lastgroup == "unspaced":
-            pairs = (token[0][at : at + 2] for at in range(max(1, len(token[0]) - 1)))
-            words.extend(Word(pair, pair, pair, "word") for pair in pairs)
-        else:
-            opens = not words or _OPENS_A_PHRASE.search(text, previous_end, token.start())
-            words.append(_word(token[0], capital_expected=is_heading or bool(opens)))
+    for token in (_ASCII_TOKEN if text.isascii() else _TOKEN).finditer(text):
+        found = _words_of(token[0])
+        may_be_a_name = token[0][0].isupper() and found[0].kind == "word" and not is_heading
+        if (
+            may_be_a_name
+            and words
+            and not _OPENS_A_PHRASE.search(text, previous_end, token.start())
+        ):
+            found = (found[0]._replace(kind="name"),)
+        words += found
         previous_end = token.end()
     return words
+
+
+def plain_words(text: str) -> list[Word]:
+    """The same, much faster, with no word taken for a name."""
+    text = _normal(text)
+    tokens = (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
+    return list(chain.from_iterable(map(_words_of, tokens)))
+
+
+def without_humps(text: str) -> str:
+    """`OutdoorSeating` as `Outdoor Seating`."""
+    return _CAMEL_HUMP.sub(r" \g<0>", text)
 
 
 def without_piles(text: str) -> str:
@@ -64,13 +79,21 @@ def without_piles(text: str) -> str:
     return text if text.isascii() else _PILED_MARKS.sub(r"\1", text)
 
 
+def _normal(text: str) -> str:
+    return without_humps(unicodedata.normalize("NFKC", without_piles(text)))
+
+
 @functools.lru_cache(maxsize=50_000)
-def _word(written: str, *, capital_expected: bool) -> Word:
-    lower = written.casefold().replace("’", "'")
+def _words_of(token: str) -> tuple[Word, ...]:
+    if _IS_UNSPACED.match(token) and not token[0].isdecimal():
+        pairs = (token[at : at + 2] for at in range(max(1, len(token) - 1)))
+        return tuple(Word(pair, pair, pair, "word") for pair in pairs)
+    if token[0].isdecimal() or token[0] in "-−.":
+        return (Word(token, token, _number_key(token.rstrip("stndrh")), "number"),)
+    lower = token.casefold().replace("’", "'")
     if lower in _SPELT_NUMBERS:
-        return Word(written, lower, _SPELT_NUMBERS[lower], "number")
-    is_name = written[0].isupper() and not capital_expected
-    return Word(written, lower, _SUFFIX.sub("", lower), "name" if is_name else "word")
+        return (Word(token, lower, _SPELT_NUMBERS[lower], "number"),)
+    return (Word(token, lower, _SUFFIX.sub("", lower), "word"),)
 
 
 def _number_key(written: str) -> str:

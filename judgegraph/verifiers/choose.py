@@ -7,26 +7,38 @@ from judgegraph.llm.client import Client
 from judgegraph.llm.model import client_for
 from judgegraph.runtime.importing import import_attribute
 from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.verifiers.checker import as_checker
 from judgegraph.verifiers.function import FunctionVerifier
+from judgegraph.verifiers.local import Local
 from judgegraph.verifiers.model import ModelVerifier
 from judgegraph.verifiers.screen import Screen
 from judgegraph.verifiers.verifier import Verifier
 
 
 def choose_verifier(
-    verifier: str | Callable[..., Any] | None, model: Any, max_context_chars: int
+    verifier: str | Callable[..., Any] | None,
+    model: Any,
+    max_context_chars: int,
+    checker: Any = None,
+    threshold: float | None = None,
 ) -> Verifier:
     if verifier is None:
-        verifier = "screen" if model is None else "model"
+        verifier = "local" if checker else "screen" if model is None else "model"
+    if checker is not None and verifier != "local":
+        raise ConfigError("checker: It is the model of the verifier 'local', which is not chosen.")
+    if verifier == "screen":
+        return Screen(threshold)
+    if verifier == "local":
+        return Local(as_checker(checker), threshold)
     if isinstance(verifier, str) and ":" in verifier:
         verifier = import_attribute(verifier)
 
+    if not callable(verifier) and verifier != "model":
+        raise ConfigError(unknown("verifier", str(verifier), ["screen", "local", "model"]))
+    if threshold is not None:
+        raise ConfigError("threshold: Only the verifiers 'screen' and 'local' give probabilities.")
     if callable(verifier):
         return FunctionVerifier(verifier)
-    if verifier == "screen":
-        return Screen()
-    if verifier != "model":
-        raise ConfigError(unknown("verifier", str(verifier), ["screen", "model"]))
     if model is None:
         raise ConfigError("The verifier 'model' needs a model: pass model=, or set models.default.")
     return ModelVerifier(client_for(model), max_context_chars)

@@ -20,7 +20,7 @@ def conflict_between(
     only_stated = [stated[key] for key in stated if key not in claimed]
     if only_claimed and only_stated:
         return f"The context has {', '.join(only_stated)} where this has {', '.join(only_claimed)}."
-    if _is_negated(claim) != _is_negated(passage):
+    if is_negated(claim) != is_negated(passage):
         return "The context has the same words, and only one of the two is negated."
     return None
 
@@ -29,7 +29,7 @@ def _topic(words: Sequence[Word], ignored: Collection[str]) -> set[str]:
     return {
         word.key
         for word in words
-        if word.kind != "number" and word.lower not in ignored and not _negates(word)
+        if word.kind != "number" and word.lower not in ignored and not negates(word)
     }
 
 
@@ -37,9 +37,9 @@ def _numbers(words: Sequence[Word]) -> dict[str, str]:
     return {word.key: word.written for word in words if word.kind == "number"}
 
 
-def _is_negated(words: Sequence[Word]) -> bool:
-    return any(_negates(word) for word in words)
+def is_negated(words: Sequence[Word]) -> bool:
+    return any(word.lower in _NEGATIONS or word.lower[-3:] == "n't" for word in words)
 
 
-def _negates(word: Word) -> bool:
+def negates(word: Word) -> bool:
     return word.lower in _NEGATIONS or word.lower.endswith("n't")

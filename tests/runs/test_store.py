@@ -19,6 +19,9 @@ from judgegraph.testing import Reply, ScriptedModel, labelled
 CASES = [{"id": name, "output": f"Reply {name}."} for name in "abcd"]
 BACK_TO_THE_FIRST_SCHEMA = """
     DROP TABLE outputs; DROP TABLE scales; DROP TABLE feedback; DROP TABLE revisions;
+    DROP TABLE baselines; DROP TABLE calibrations; ALTER TABLE runs DROP terms;
+    ALTER TABLE verdicts DROP task_hash; ALTER TABLE verdicts DROP repeat;
+    ALTER TABLE verdicts DROP cost; ALTER TABLE verdicts DROP truth; ALTER TABLE verdicts DROP tags;
     DROP INDEX ix_verdicts_browse;
     ALTER TABLE verdicts DROP label; ALTER TABLE verdicts DROP doubt;
     ALTER TABLE verdicts DROP draw;

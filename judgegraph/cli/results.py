@@ -1,0 +1,74 @@
+"""`judgegraph report` and `judgegraph compare`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+
+from judgegraph.cli.outputs import check_outputs, write_reports
+from judgegraph.cli.terminal import existing_store, say
+from judgegraph.runs.baseline import Results, read_baseline
+from judgegraph.runs.browsing import names_a_run, run_named
+from judgegraph.runs.comparison import changes_between
+from judgegraph.runs.display import COLOURS, about_a_change, render
+from judgegraph.runs.gates import COULD_NOT_JUDGE
+from judgegraph.runs.gating import regression
+from judgegraph.runs.promoted import baseline_for, results_of
+from judgegraph.runs.reopening import report_of
+from judgegraph.schema.errors import ConfigError
+
+_CASES_NAMED = 200
+_ENDINGS = {0: "No significant regression.", 1: "A significant regression.", 3: "Not comparable."}
+
+
+def report_command(
+    name: str, html: Path | None, markdown: Path | None, baseline: Path | None, location: str
+) -> int:
+    with existing_store(location) as store:
+        inputs = [store.path, *filter(None, [baseline])]
+        check_outputs([("--html", html), ("--markdown", markdown)], inputs)
+        with store.transaction() as connection:
+            run = run_named(connection, name)
+        report = report_of(store, run, baseline)
+    Console().print(render(report))
+    write_reports(report, store.path, html, markdown)
+    return report.exit_code
+
+
+def compare_command(sides: Sequence[str], any_version: bool, location: str) -> int:
+    if len(sides) > 2:
+        raise ConfigError(f"Expected one run or two to compare, found {len(sides)}.")
+    after = _results(sides[-1], location)
+    before = _results(sides[0], location) if len(sides) == 2 else _baseline(after.name, location)
+    if before.source == after.source and names_a_run(sides[-1]):
+        raise ConfigError(f"Both sides are {after.source}. Name another run to compare it with.")
+
+    names = before.name if before.name == after.name else f"{before.name} and {after.name}"
+    say(f"{names}: from {before.source} to {after.source}", "bold")
+    changes = changes_between(before, after, any_version=any_version)
+    for change in changes:
+        Console().print(*about_a_change(change, _CASES_NAMED))
+    shared = [each for each in changes if each.judge in before.versions.keys() & after.versions]
+    code = max((regression(change, len(shared))[0] for change in shared), default=COULD_NOT_JUDGE)
+    if len(shared) > 1:
+        say(f"With {len(shared)} judges, a regression counts from p = 0.05 / {len(shared)}.", "dim")
+    if any(before.versions[c.judge] != after.versions[c.judge] and c.obstacle for c in shared):
+        say("--allow-changed-judge compares across versions.", "dim")
+    say(f"{_ENDINGS[code]} Exit code {code}.", f"bold {COLOURS[code]}")
+    return code
+
+
+def _results(side: str, location: str) -> Results:
+    if not names_a_run(side):
+        return read_baseline(Path(side))
+    with existing_store(location) as store, store.transaction() as connection:
+        return results_of(connection, run_named(connection, side))
+
+
+def _baseline(name: str, location: str) -> Results:
+    with existing_store(location) as store, store.transaction() as connection:
+        if found := baseline_for(connection, name):
+            return found
+    raise ConfigError(
+        f"{name} has no baseline. Set one with `judgegraph baseline promote RUN`, or name two runs."
+    )

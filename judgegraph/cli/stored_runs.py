@@ -1,0 +1,65 @@
+"""`judgegraph runs`."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from judgegraph.cli.terminal import existing_store, say
+from judgegraph.runs.browsing import Run, latest_runs, run_named
+from judgegraph.runs.display import line
+from judgegraph.runs.promoted import promoted_runs
+from judgegraph.runs.pruning import old_runs, reasons_to_keep, remove_runs
+from judgegraph.runs.rates import Rates
+from judgegraph.runs.wording import counted, moment, some_of
+from judgegraph.schema.errors import ConfigError
+
+
+def list_command(limit: int, location: str) -> None:
+    with existing_store(location) as store, store.transaction() as connection:
+        found, baselines = latest_runs(connection, limit + 1), promoted_runs(connection).values()
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("run", "name", "started", "judge"):
+        table.add_column(heading, overflow="fold")
+    for heading in ("pass rate", "verdicts"):
+        table.add_column(heading, justify="right")
+    for run in found[:limit][::-1]:
+        name = run.name + _standing(run, run.id in baselines)
+        about = [str(run.id), name, moment(run.started_at)]
+        for cells in [_cells(rates) for rates in run.rates if not rates.depth] or [[]]:
+            table.add_row(*map(line, [*about, *cells]))
+            about = ["", "", ""]
+    if len(found) > limit:
+        say("There are older runs. --limit shows more.", "dim")
+    Console().print(table if found else "The store has no runs.")
+
+
+def prune_command(
+    named: Sequence[str], keep: int | None, days: float | None, dry_run: bool, location: str
+) -> None:
+    if bool(named) == (keep is not None or days is not None):
+        raise ConfigError("Either name the runs to remove, or give --keep, --older-than or both.")
+    with existing_store(location) as store, store.transaction() as connection:
+        chosen = [run_named(connection, name).id for name in named] or old_runs(
+            connection, keep, days
+        )
+        reasons = reasons_to_keep(connection, were_named=bool(named))
+        for id in (id for id in chosen if named and id in reasons):
+            raise ConfigError(f"Run {id} must stay: {reasons[id]}. Nothing was removed.")
+        removed = sorted(set(chosen) - reasons.keys())
+        if removed and not dry_run:
+            remove_runs(connection, removed)
+    for id in (id for id in chosen if id in reasons):
+        say(f"Run {id} stays: {reasons[id]}.")
+    which = f": {some_of([str(id) for id in removed], 50)}" if removed else ""
+    say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(removed), 'run')}{which}.")
+
+
+def _standing(run: Run, is_a_baseline: bool) -> str:
+    return " (baseline)" if is_a_baseline else "" if run.has_ended else " (not ended)"
+
+
+def _cells(rates: Rates) -> list[str]:
+    errors = f", {counted(rates.errors, 'error')}" if rates.errors else ""
+    return [rates.judge, rates.rate_in_words, f"{sum(rates.counts.values()):,}{errors}"]

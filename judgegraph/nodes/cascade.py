@@ -1,0 +1,61 @@
+"""The nodes of a cascade: after each stage, either its verdict stands or the next is asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from judgegraph.nodes.aggregate import as_the_parents
+from judgegraph.nodes.outcome import Update
+from judgegraph.runtime.digest import source_digest
+from judgegraph.schema.settings import Settings
+from judgegraph.schema.verdict import Verdict
+
+STAGE = "stage"
+# Scores are compared to this many places, so that a fitted threshold can be typed.
+DIGITS = 4
+
+
+class Sure(Settings):
+    """The scores at which a stage's verdict stands. With None, no such verdict does."""
+
+    pass_from: float | None = Field(default=0.9, ge=0, le=1)
+    fail_up_to: float | None = Field(default=0.1, ge=0, le=1)
+
+    def of(self, verdict: Verdict) -> bool:
+        if verdict.score is None:
+            return False
+        score = round(verdict.score, DIGITS)
+        if verdict.status == "pass":
+            return self.pass_from is not None and score >= self.pass_from
+        return self.fail_up_to is not None and score <= self.fail_up_to
+
+
+@dataclass(frozen=True)
+class CascadeNodes:
+    """There are `thresholds` for each stage but the last."""
+
+    names: Sequence[str]
+    thresholds: Sequence[Sure]
+
+    def describe(self) -> Any:
+        return [[each.model_dump() for each in self.thresholds], source_digest(CascadeNodes)]
+
+    def after(self, stage: int, verdict: Verdict) -> Update:
+        """The last stage has the last word, even an error: nobody was sure of anything else."""
+        child = verdict.model_dump()
+        if stage < len(self.thresholds) and not self.thresholds[stage].of(verdict):
+            return {"children": [child]}
+        outcome = {key: child[key] for key in ("status", "score", "label", "error")}
+        claims = [
+            {**claim, "evidence": [as_the_parents(each, stage) for each in claim["evidence"]]}
+            for claim in child["claims"]
+        ]
+        outcome |= {
+            "reason": f"{verdict.judge}: {verdict.reason}",
+            "evidence": [as_the_parents(each, stage) for each in child["evidence"]],
+            "claims": claims,
+            "details": {STAGE: stage + 1, "stages": list(self.names)},
+        }
+        return {"children": [child], "outcome": outcome}

@@ -1,0 +1,61 @@
+"""Assessment: what follows from a run's verdicts, given its gates, labels and baseline."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from judgegraph.runs.baseline import Results
+from judgegraph.runs.calibration.result import Calibration
+from judgegraph.runs.comparison import Change, change_of, changes_between
+from judgegraph.runs.gates import COULD_NOT_JUDGE, Gate, GateResult
+from judgegraph.runs.gating import apply_gates
+from judgegraph.runs.marks import Mark
+from judgegraph.runs.slices import Slices, slices_of
+
+
+class Terms(BaseModel):
+    """What is stored with a run, so that it can be held to its gates again when it has labels."""
+
+    gates: list[Gate] = []
+    repeats: int = 1
+    # The path of a baseline's file.
+    baseline: str | None = None
+    # Why it could not judge everything.
+    stops: list[str] = []
+
+
+@dataclass(frozen=True)
+class Known:
+    """What is known beside the run itself."""
+
+    baseline: Results | None = None
+    # Random labels by position.
+    sample: Mapping[int, bool] = field(default_factory=dict)
+    # The latest of each judge's version or, if it has none, of its name.
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    slices: Slices
+    gates: list[GateResult]
+    # Where the baseline is from, and how each judge differs from it.
+    baseline: str | None
+    changes: list[Change]
+    calibrations: Mapping[str, Calibration]
+
+
+def assess(marks: Callable[[], Iterable[Mark]], terms: Terms, known: Known) -> Assessment:
+    slices, changes = slices_of(marks(), known.sample), list[Change]()
+    by_part: dict[tuple[str, str | None], Change] = {}
+    if before := known.baseline:
+        after = Results.of(before.name, "this run", marks())
+        changes = changes_between(before, after)
+        by_part = {(change.judge, None): change for change in changes}
+        for gate in (gate for gate in terms.gates if gate.no_regression and gate.tag):
+            judges = (judge for judge in after.versions if gate.covers(judge, gate.tag))
+            by_part |= {(j, gate.tag): change_of(j, before, after, gate.tag) for j in judges}
+    gates = list(apply_gates(terms.gates, slices, by_part))
+    gates += [GateResult(None, COULD_NOT_JUDGE, cause) for cause in terms.stops]
+    return Assessment(slices, gates, before.source if before else None, changes, known.calibrations)

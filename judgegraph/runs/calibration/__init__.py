@@ -1,0 +1,1 @@
+"""Holding a judge to people's labels."""

@@ -1,0 +1,114 @@
+"""Calibrating: a stored run's verdicts beside people's labels."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
+
+from sqlalchemy import Connection
+
+from judgegraph.criteria.brief import IS_AN_EXAMPLE
+from judgegraph.nodes.cascade import STAGE
+from judgegraph.runs.browsing import marks_of, verdict_id, verdicts_of
+from judgegraph.runs.calibration.cascades import DEFAULT_AGREEMENT, fit_stages
+from judgegraph.runs.calibration.result import Calibration, Disagreement
+from judgegraph.runs.calibration.suggestions import (
+    LEAST_OF_EACH_LABEL,
+    Labelled,
+    are_enough,
+    suggested_threshold,
+    suggested_weights,
+)
+from judgegraph.runs.marks import Mark
+from judgegraph.runs.summary import TARGET_ERROR
+from judgegraph.runs.wording import counted
+from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.verdict import Status, Verdict
+from judgegraph.stats.agreement import Confusion, auroc_estimate
+
+_DISAGREEMENTS = 10
+
+
+def calibrate(
+    connection: Connection,
+    run: int,
+    truths: Mapping[int, bool],
+    labels: str,
+    agreement: float | None,
+) -> Calibration:
+    """`truths` are by position, for one judge's verdicts. `labels` says where they are from."""
+    pairs = zip(marks_of(connection, run), verdicts_of(connection, run), strict=False)
+    found = [(m, v) for m, v in pairs if m.position in truths and v.label != TARGET_ERROR]
+    kept = [(mark, verdict) for mark, verdict in found if not _is_an_example(verdict)]
+    if not kept:
+        raise ConfigError(
+            "Every labelled case is one of the judge's own examples, or a failure of the target, "
+            "and cannot show how good the judge is. Label some others."
+        )
+    cases = [Labelled(verdict, truths[mark.position], mark.task_hash) for mark, verdict in kept]
+    counts = Counter((case.verdict.status, case.good) for case in cases)
+    result = Calibration(
+        judge=kept[0][0].judge,
+        version=kept[0][0].version,
+        run=run,
+        labels=labels,
+        matrix={
+            status: (counts[status, True], counts[status, False]) for status in get_args(Status)
+        },
+        disagreements=_worst([mark for mark, _ in kept], truths, run),
+    )
+    if examples := len(found) - len(kept):
+        result.notes.append(f"Left out, as the judge's own examples: {counted(examples, 'case')}.")
+    _measure(result, [case for case in cases if case.verdict.score is not None])
+    result.weights = suggested_weights(cases)
+    if agreement or any(STAGE in case.verdict.details for case in cases):
+        result.agreement = agreement or DEFAULT_AGREEMENT
+        result.stages = list(fit_stages(cases, result.agreement))
+    return result
+
+
+def _measure(result: Calibration, decided: Sequence[Labelled]) -> None:
+    good = [case.good for case in decided]
+    if len(set(good)) < 2:
+        result.notes.append("No accuracy can be given: it takes decided cases of both labels.")
+        return
+    (good_passed, bad_passed), (good_failed, bad_failed) = (
+        result.matrix["pass"],
+        result.matrix["fail"],
+    )
+    confusion = Confusion(good_passed, good_failed, bad_passed, bad_failed)
+    result.balanced_accuracy, result.kappa = confusion.balanced_accuracy(), confusion.kappa()
+    result.auroc = auroc_estimate([case.verdict.score or 0 for case in decided], good)
+    if result.balanced_accuracy.high < 0.5:
+        result.notes.append("That is worse than chance. Are the labels the right way round?")
+    if not are_enough(decided):
+        least = LEAST_OF_EACH_LABEL
+        result.notes.append(f"Too few labels to suggest a threshold: it takes {least} of each.")
+    elif not any(STAGE in case.verdict.details for case in decided):
+        result.threshold = suggested_threshold(decided)
+
+
+def _worst(marks: Sequence[Mark], truths: Mapping[int, bool], run: int) -> list[Disagreement]:
+    """The surest wrong passes and the surest wrong fails, in turn."""
+
+    def wrong(status: Status) -> Iterator[tuple[int, Mark]]:
+        mistakes = (
+            m for m in marks if m.status == status and truths[m.position] != (status == "pass")
+        )
+        return enumerate(
+            sorted(mistakes, key=lambda mark: mark.score or 0, reverse=status == "pass")
+        )
+
+    ranked = sorted([*wrong("pass"), *wrong("fail")], key=lambda ranked: ranked[0])
+    return [
+        Disagreement(
+            case_id=mark.case_id,
+            verdict_id=verdict_id(run, mark.position),
+            status=mark.status,
+            score=mark.score or 0,
+        )
+        for _, mark in ranked[:_DISAGREEMENTS]
+    ]
+
+
+def _is_an_example(verdict: Verdict) -> bool:
+    return bool(verdict.details.get(IS_AN_EXAMPLE)) or any(map(_is_an_example, verdict.children))

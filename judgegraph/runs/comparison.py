@@ -1,0 +1,145 @@
+"""Comparing two runs case by case: what broke, what was fixed, and whether that is chance."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from judgegraph.runs.baseline import Result, Results
+from judgegraph.runs.wording import counted, some_of
+from judgegraph.stats.intervals import Estimate
+from judgegraph.stats.paired import paired_difference, paired_p_value
+
+SIGNIFICANCE = 0.05
+
+Pairs = list[tuple[Result, Result]]
+
+
+@dataclass
+class Change:
+    """Of one judge. Cases are named by their ids."""
+
+    judge: str
+    # Why there is nothing to conclude, if there is not.
+    obstacle: str | None = None
+    warning: str | None = None
+    broke: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
+    # By the reason, the cases that were not compared.
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    # For each compared case: its passes before and after, in so many attempts.
+    passes: list[tuple[int, int, int]] = field(default_factory=list, repr=False)
+
+    @property
+    def difference(self) -> Estimate:
+        return paired_difference([(after - before) / of for before, after, of in self.passes])
+
+    @property
+    def p_value(self) -> float:
+        return paired_p_value([after - before for before, after, _ in self.passes])
+
+    @property
+    def tally(self) -> str:
+        cases = counted(len(self.passes), "paired case")
+        return f"{len(self.broke):,} broke and {len(self.fixed):,} fixed, of {cases}"
+
+    def is_worse(self, level: float = SIGNIFICANCE) -> bool:
+        is_lower = sum(after - before for before, after, _ in self.passes) < 0
+        return is_lower and self.p_value <= level
+
+    def lines(self, most_named: int) -> Iterator[str]:
+        """The first is the gist."""
+        if self.obstacle:
+            yield f"Not compared. {self.obstacle}"
+        else:
+            points = "{:+.1f} points ({:+.1f} to {:+.1f})".format(
+                *(100 * x for x in self.difference)
+            )
+            yield f"{points}, p = {self.p_value:.2g}: {self.tally}."
+        if self.warning:
+            yield self.warning
+        for title, ids in {"Broke": self.broke, "Fixed": self.fixed, **self.left_out}.items():
+            if ids:
+                yield f"{title} ({len(ids):,}): {some_of(ids, most_named)}"
+
+
+def changes_between(before: Results, after: Results, *, any_version: bool = False) -> list[Change]:
+    judges = dict.fromkeys([*after.versions, *before.versions])
+    return [change_of(judge, before, after, any_version=any_version) for judge in judges]
+
+
+def change_of(
+    judge: str,
+    before: Results,
+    after: Results,
+    tag: str | None = None,
+    *,
+    any_version: bool = False,
+) -> Change:
+    """A case has the tag if it has it now."""
+    change = Change(judge)
+    for side in (side for side in (before, after) if judge not in side.versions):
+        change.obstacle = f"There is no such judge in {side.source}."
+        return change
+    if (was := before.versions[judge]) != (now := after.versions[judge]):
+        change.warning = f"The judge changed from version {was} to {now}, which may be the cause."
+        if not any_version:
+            change.warning, change.obstacle = (
+                None,
+                (
+                    f"The judge changed from version {was} to {now}. "
+                    "Judge the baseline's outputs with the new one, and promote that run."
+                ),
+            )
+            return change
+
+    old, new = ([each for each in side.all if each.judge == judge] for side in (before, after))
+    pairs, old, new = _matched(old, new, lambda each: (each.case_id, each.task))
+    # Rows without ids of their own may have moved.
+    moved, old, new = _matched(old, new, lambda each: each.task)
+    edited, old, new = _matched(old, new, lambda each: each.case_id)
+
+    def ids(results: Sequence[Result]) -> list[str]:
+        return [each.case_id for each in results if tag is None or tag in each.tags]
+
+    undecided = []
+    for earlier, later in (pair for pair in pairs + moved if ids(pair[1:])):
+        if not _add(change, earlier, later):
+            undecided.append(later.case_id)
+    change.left_out = {
+        "Left out, as the case itself changed": ids([later for _, later in edited]),
+        "Left out, as a run did not decide it": undecided,
+        "New": ids(new),
+        "Gone": ids(old),
+    }
+    cases = len(change.passes) + len(undecided) + len(ids([*new, *(b for _, b in edited)]))
+    if not change.passes or 2 * len(change.passes) < cases:
+        change.obstacle = (
+            f"Only {len(change.passes):,} of {counted(cases, 'case')} could be paired."
+        )
+    return change
+
+
+def _add(change: Change, earlier: Result, later: Result) -> bool:
+    """With as many attempts from each side, or luck would not be as likely to go either way."""
+    old, new = ([s for s in each.statuses if s in ("pass", "fail")] for each in (earlier, later))
+    if attempts := min(len(old), len(new)):
+        before, after = old[:attempts].count("pass"), new[:attempts].count("pass")
+        change.passes.append((before, after, attempts))
+        if after != before:
+            (change.broke if after < before else change.fixed).append(later.case_id)
+    return attempts > 0
+
+
+def _matched(
+    old: Sequence[Result], new: Sequence[Result], key: Callable[[Result], Hashable]
+) -> tuple[Pairs, list[Result], list[Result]]:
+    """The pairs whose key is theirs alone, and what is left of each side."""
+    groups: dict[Hashable, tuple[list[Result], list[Result]]] = defaultdict(lambda: ([], []))
+    for side, results in ((1, new), (0, old)):
+        for each in results:
+            groups[key(each)][side].append(each)
+    pairs = {
+        k: (olds[0], news[0]) for k, (olds, news) in groups.items() if len(olds) == len(news) == 1
+    }
+    left = ([each for each in side if key(each) not in pairs] for side in (old, new))
+    return list(pairs.values()), next(left), next(left)

@@ -1,0 +1,133 @@
+"""Holding a run to its gates."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+
+from judgegraph.runs.comparison import SIGNIFICANCE, Change
+from judgegraph.runs.gates import COULD_NOT_JUDGE, FELL_SHORT, Gate, GateResult
+from judgegraph.runs.rates import percent, with_interval
+from judgegraph.runs.slices import Slice, Slices
+from judgegraph.runs.wording import dollars
+
+# An exit code and its message.
+Finding = tuple[int, str]
+
+_TOLERANCES = {
+    "max_error_rate": ("error", 0.0, "ended in an error"),
+    "max_abstain_rate": ("abstain", 0.5, "abstained"),
+}
+_NO_BASELINE = "no_regression needs a baseline. Set one with `judgegraph baseline promote RUN`."
+
+
+def apply_gates(
+    gates: Sequence[Gate], slices: Slices, changes: Mapping[tuple[str, str | None], Change]
+) -> Iterator[GateResult]:
+    """`changes` are by judge and tag, and empty if there is no baseline."""
+    judges = [judge for judge, tag in slices if tag is None]
+    parts = list(dict.fromkeys((j, t) for j in judges for t in (None, *_tags_of(gates, j))))
+    # Each test of a regression takes a share of the one chance of a false alarm.
+    tests = sum(any(g.no_regression and g.covers(*part) for g in gates) for part in parts)
+    for judge, tag in parts:
+        if (cases := slices.get((judge, tag))) is None:
+            yield GateResult(judge, COULD_NOT_JUDGE, "No case of this run has the tag.", tag=tag)
+            continue
+        doubts = dict(_doubts(gates, cases))
+        yield from (GateResult(judge, COULD_NOT_JUDGE, doubts[key], key, tag) for key in doubts)
+        for gate in (gate for gate in gates if gate.covers(judge, tag)):
+            findings = list(_of_quality(gate, cases, is_trusted=bool(cases.scores) and not doubts))
+            if gate.no_regression:
+                findings.append(regression(changes.get((judge, tag)), tests))
+            if gate.judge and gate.max_cost_usd is not None:
+                findings.append(_cost(gate.max_cost_usd, [cases]))
+            yield from (GateResult(judge, *finding, tag=tag) for finding in findings)
+        if not gates and (failed := cases.counts["fail"]):
+            message = f"{failed:,} failed. With no gate, such as min_pass_rate, none may."
+            yield GateResult(judge, FELL_SHORT, message)
+    for gate in gates:
+        if gate.judge is None and gate.max_cost_usd is not None:
+            together = [each for each in slices.values() if each.tag == gate.tag]
+            yield GateResult(None, *_cost(gate.max_cost_usd, together), tag=gate.tag)
+
+
+def regression(change: Change | None, tests: int) -> Finding:
+    if change is None:
+        return COULD_NOT_JUDGE, _NO_BASELINE
+    if change.obstacle:
+        return COULD_NOT_JUDGE, f"A regression cannot be ruled out. {change.obstacle}"
+    level = SIGNIFICANCE / tests
+    shared = f", where {level:.2g} counts, as {tests} tests share {SIGNIFICANCE}" * (tests > 1)
+    found = f"{change.tally} (p = {change.p_value:.2g}{shared})"
+    if change.is_worse(level):
+        return FELL_SHORT, f"A significant regression: {found}."
+    return 0, f"No significant regression: {found}."
+
+
+def _tags_of(gates: Sequence[Gate], judge: str) -> list[str | None]:
+    return [gate.tag for gate in gates if gate.judge in (None, judge)]
+
+
+def _doubts(gates: Sequence[Gate], cases: Slice) -> Iterator[tuple[str, str]]:
+    """The tolerance that names this tag and judge most closely counts, and of several the least."""
+    own = [g for g in gates if g.covers(cases.judge, cases.tag) or g.covers(cases.judge, None)]
+    for key, (status, default, what) in _TOLERANCES.items():
+        stated = [
+            (not g.tag, not g.judge, getattr(g, key)) for g in own if getattr(g, key) is not None
+        ]
+        allowed = min(stated)[2] if stated else default
+        count, total = cases.counts[status], cases.counts.total()
+        if count / total > allowed:
+            yield key, f"{count:,} of {total:,} {what}, above {key} {allowed:g}."
+
+
+def _of_quality(gate: Gate, cases: Slice, *, is_trusted: bool) -> Iterator[Finding]:
+    measures = {"min_pass_rate": _pass_rate, "min_mean_score": _mean, "min_score": _percentile}
+    for key, measure in measures.items():
+        if (minimum := getattr(gate, key)) is None:
+            continue
+        bar = f"{key} {minimum:g}"
+        if not is_trusted:
+            yield COULD_NOT_JUDGE, f"Too few cases were decided to apply {bar}."
+        elif (measured := measure(gate, cases)) is None:
+            advice = (
+                "Label some in the random queue, and see `judgegraph report`, or set random_labels."
+            )
+            yield COULD_NOT_JUDGE, f"A corrected {bar} needs labels on a random sample. {advice}"
+        elif measured[0] >= minimum or math.isclose(measured[0], minimum):
+            yield 0, f"{measured[1]}, which meets {bar}."
+        else:
+            yield FELL_SHORT, f"{measured[1]}, which is below {bar}."
+
+
+def _pass_rate(gate: Gate, cases: Slice) -> tuple[float, str] | None:
+    if (rate := cases.corrected if gate.corrected else cases.raw) is None:
+        return None
+    words = f"{cases.counts['pass']:,} of {len(cases.scores):,} decided cases passed"
+    if gate.corrected:
+        words = f"The corrected pass rate is {with_interval(rate)}"
+    if gate.lower_bound:
+        return rate.low, f"{words}, with a lower bound of {percent(rate.low)}"
+    return rate.estimate, words
+
+
+def _mean(gate: Gate, cases: Slice) -> tuple[float, str]:
+    mean = fmean(cases.scores)
+    return mean, f"The mean score is {mean:.4g}"
+
+
+def _percentile(gate: Gate, cases: Slice) -> tuple[float, str]:
+    """By the nearest rank, so it is a score that some case has."""
+    rank = math.ceil(round(gate.percentile * len(cases.scores) / 100, 9))
+    score = sorted(cases.scores)[max(rank, 1) - 1]
+    which = f"score at percentile {gate.percentile:g}" if gate.percentile else "lowest score"
+    return score, f"The {which} is {score:.4g}"
+
+
+def _cost(most: float, slices: Sequence[Slice]) -> Finding:
+    costs, bar = [each.cost for each in slices if each.cost is not None], f"max_cost_usd {most:g}"
+    if len(costs) < len(slices):
+        cause = "a model has no price, or did not report its tokens"
+        return COULD_NOT_JUDGE, f"{bar} cannot be applied: {cause}."
+    if sum(costs) <= most or math.isclose(sum(costs), most):
+        return 0, f"Judging cost {dollars(sum(costs))}, which meets {bar}."
+    return FELL_SHORT, f"Judging cost {dollars(sum(costs))}, which is above {bar}."

@@ -1,0 +1,45 @@
+"""Removing runs from a store, with the cases that nothing else needs."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, delete, select
+
+from judgegraph.runs.promoted import promoted_runs
+from judgegraph.runs.tables import cases, feedback, outputs, runs, verdicts
+
+_DAY = 24 * 60 * 60
+
+
+def old_runs(connection: Connection, keep: int | None, days: float | None) -> list[int]:
+    """Those that are both past the newest `keep` of their name and older than `days`."""
+    seen: Counter[str] = Counter()
+    found = []
+    for run in connection.execute(select(runs).order_by(runs.c.id.desc())):
+        seen[run.name] += 1
+        if seen[run.name] > (keep or 0) and run.started_at <= time.time() - (days or 0) * _DAY:
+            found.append(run.id)
+    return found[::-1]
+
+
+def reasons_to_keep(connection: Connection, *, were_named: bool) -> dict[int, str]:
+    """A run that has not ended may still be at work, which only its owner can know."""
+    unended = () if were_named else connection.scalars(select(runs.c.id).filter_by(ended_at=None))
+    labelled = connection.scalars(select(feedback.c.run_id).distinct())
+    return {
+        **dict.fromkeys(unended, "it has not ended (name it to remove it)"),
+        **dict.fromkeys(labelled, "people have labelled it"),
+        **dict.fromkeys(promoted_runs(connection).values(), "it is a baseline"),
+    }
+
+
+def remove_runs(connection: Connection, ids: Sequence[int]) -> None:
+    for id in ids:
+        for table in (verdicts, outputs):
+            connection.execute(delete(table).where(table.c.run_id == id))
+        connection.execute(delete(runs).where(runs.c.id == id))
+    unused = (
+        cases.c.hash.not_in(select(each.c.case_hash)) for each in (verdicts, outputs, feedback)
+    )
+    connection.execute(delete(cases).where(*unused))

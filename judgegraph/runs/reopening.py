@@ -1,0 +1,64 @@
+"""What a store knows of a run, and the run's report as it stands today."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from judgegraph.runs.assessment import Known, Terms, assess
+from judgegraph.runs.baseline import read_baseline
+from judgegraph.runs.browsing import Run, marks_of, verdicts_of
+from judgegraph.runs.calibration.stored import calibrations_of
+from judgegraph.runs.promoted import baseline_for
+from judgegraph.runs.rates import Rates
+from judgegraph.runs.report import Report
+from judgegraph.runs.review.sample import random_sample
+from judgegraph.runs.slices import slices_of
+from judgegraph.runs.store import Store, read_verdicts
+from judgegraph.runs.summary import Summary
+from judgegraph.schema.errors import ConfigError
+
+
+def known_of(connection: Connection, run: Run, versions: Mapping[str, str]) -> Known:
+    baseline, sample = baseline_for(connection, run.name), random_sample(connection, run)
+    return Known(baseline, sample, calibrations_of(connection, versions))
+
+
+def report_of(store: Store, run: Run, baseline: Path | None) -> Report:
+    """With the labels, the baseline and the calibrations that there are now."""
+    terms = Terms.model_validate_json(run.terms or "{}")
+    if not run.has_ended and not run.is_live:
+        terms.stops.append("The run did not end, so these are only some of its cases.")
+    summaries: dict[str, Summary] = {}
+    cases: Counter[str] = Counter()
+    with store.transaction() as connection:
+        for verdict in verdicts_of(connection, run.id):
+            if verdict.judge not in summaries:
+                summaries[verdict.judge] = Summary(
+                    verdict.judge, verdict.version, repeats=terms.repeats
+                )
+            summaries[verdict.judge].add(verdict, reused=False)
+            cases[verdict.judge] += (verdict.repeat or 1) == 1
+        if not summaries:
+            raise ConfigError(f"Run {run.id} has no verdicts.")
+        known = known_of(connection, run, {name: each.version for name, each in summaries.items()})
+        if file := baseline or terms.baseline:
+            known = replace(known, baseline=read_baseline(Path(file)))
+        assessment = assess(partial(marks_of, connection, run.id), terms, known)
+    read = partial(read_verdicts, store.path, run.id)
+    return Report(run.name, max(cases.values()), summaries, assessment, read, run_id=run.id)
+
+
+def with_corrections(connection: Connection, run: Run) -> list[Rates]:
+    """The lines of its table, with the labels that it has been given since."""
+    sample = random_sample(connection, run)
+    slices = slices_of(marks_of(connection, run.id), sample) if sample else {}
+    return [
+        replace(rates, corrected=whole.corrected, labelled=len(whole.truths))
+        if not rates.depth and (whole := slices.get((rates.judge, None)))
+        else rates
+        for rates in run.rates
+    ]

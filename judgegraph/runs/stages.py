@@ -1,0 +1,42 @@
+"""Stages: what each stage of a cascade was asked, and what it settled."""
+
+from dataclasses import dataclass
+
+from judgegraph.nodes.cascade import STAGE
+from judgegraph.schema.verdict import Verdict
+
+
+@dataclass
+class Stage:
+    """`calls` are model calls, those that the cache answered too."""
+
+    name: str
+    asked: int = 0
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    calls: int = 0
+    spared: int = 0
+
+    @property
+    def calls_saved(self) -> int | None:
+        """For the cases that it was spared, at its own mean. None if it was never asked."""
+        return round(self.spared * self.calls / self.asked) if self.asked else None
+
+
+def count_stages(stages: list[Stage], verdict: Verdict) -> None:
+    if STAGE not in verdict.details:
+        return
+    given = verdict.details.get("stages")
+    names = given if isinstance(given, list) else [child.judge for child in verdict.children]
+    settled = stages[0].asked if stages else 0
+    stages += [Stage(str(name), spared=settled) for name in names[len(stages) :]]
+    for stage, child in zip(stages, verdict.children, strict=False):
+        stage.asked += 1
+        stage.errors += child.status == "error"
+        stage.calls += child.usage.calls + child.usage.cache_hits
+    last = stages[len(verdict.children) - 1]
+    last.passed += verdict.status == "pass"
+    last.failed += verdict.status == "fail"
+    for stage in stages[len(verdict.children) :]:
+        stage.spared += 1

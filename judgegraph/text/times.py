@@ -1,0 +1,66 @@
+"""Times of day, days of the week and dates, each in one form however it was written."""
+
+import re
+from collections import defaultdict
+
+_DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?"
+_DAY_OR_RANGE = re.compile(rf"\b({_DAY})(?: ?(?:to|through|until|[-–]) ?({_DAY}))?\b")
+_SEVERAL_DAYS = {
+    re.compile(r"\b(?:daily|every ?day|(?:seven|7) days|all week)\b"): range(7),
+    re.compile(r"\bweekdays\b"): range(5),
+    re.compile(r"\bweekends?\b"): range(5, 7),
+}
+_TIME = re.compile(
+    r"(\d(?<![\d:.]\d)\d?)(?::(\d{1,2})(?::\d\d)?(?: ?([ap])\.?m\b)?| ?([ap])\.?m\b)(?![\d:])",
+    re.IGNORECASE,
+)
+_ISO_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])-\d\d")
+_MONTHS = (
+    "january february march april may june july august september october november december".split()
+)
+
+
+def times_in(text: str) -> dict[int, str]:
+    """By the minutes since midnight, so that `9 PM` is `21:00`."""
+    return {_minutes(time): time[0] for time in _TIME.finditer(text)}
+
+
+def without_times(text: str) -> str:
+    return _TIME.sub(" ", text)
+
+
+def days_in(text: str) -> set[int]:
+    """From 0 for Monday, with those inside a range."""
+    lower = text.lower()
+    days = {day for words, some in _SEVERAL_DAYS.items() if words.search(lower) for day in some}
+    return days.union(*map(_days_of, _DAY_OR_RANGE.finditer(lower)))
+
+
+def timetable_in(text: str) -> dict[int, set[int]]:
+    """For each day that is followed at once by a span of time, where that starts and ends."""
+    lower = text.lower()
+    table: dict[int, set[int]] = defaultdict(set)
+    for days in _DAY_OR_RANGE.finditer(lower):
+        after = _DAY_OR_RANGE.split(lower[days.end() : days.end() + 30])[0]
+        if len(times := list(_TIME.finditer(after))) == 2:
+            for day in _days_of(days):
+                table[day].update(map(_minutes, times))
+    return dict(table)
+
+
+def months_in(text: str) -> set[str]:
+    """The names of the months of dates such as 2026-03-01."""
+    return {_MONTHS[int(month) - 1] for month in _ISO_MONTH.findall(text)}
+
+
+def _minutes(time: re.Match[str]) -> int:
+    hour, half = int(time[1]), (time[3] or time[4] or "").lower()
+    if half:
+        hour = hour % 12 + 12 * (half == "p")
+    return hour % 24 * 60 + int(time[2] or 0)
+
+
+def _days_of(found: re.Match[str]) -> set[int]:
+    first, last = (_DAYS.index(name[:3]) for name in (found[1], found[2] or found[1]))
+    return {(first + step) % 7 for step in range((last - first) % 7 + 1)}

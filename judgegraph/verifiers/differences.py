@@ -1,0 +1,151 @@
+"""Differences: what a claim says that the contexts do not."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from judgegraph.text.remarks import without_numbering
+from judgegraph.text.times import days_in, times_in, without_times
+from judgegraph.text.units import units_in
+from judgegraph.text.words import Word, plain_words, split_words
+from judgegraph.verifiers.conflict import is_negated, negates
+from judgegraph.verifiers.ground import Ground
+
+_CANDIDATES = 5
+_WORDS_NAMED = 8
+_CLAUSE_END = re.compile(
+    r";|\b(?:but|however|although|though|while|and (?=(?:it|they|there|is|has|does|offers)\b))\b"
+)
+_DENIES = re.compile(r"\b(?:not?|never|neither|nor|without|lack\w*|unavailable)\b|n['’]t\b")
+_ADMITS = re.compile(r"\b(?:information|unknown|unclear|specif|mention|stated|explicit)")
+
+
+class Differences:
+    """`ignored` are the words that tell nothing."""
+
+    def __init__(self, claim: str, ground: Ground, ignored: Collection[str]) -> None:
+        self.ground, self._ignored = ground, ignored
+        self.text = without_numbering(claim)
+        self.words = split_words(self.text)
+        self._lower = self.text.lower()
+        # Where both give times of day, those are compared whole, and not as numbers.
+        self._times = times_in(self.text)
+        timed = self._times if self._times and ground.times else {}
+        self.missing_times = [timed[at] for at in timed if at not in ground.times]
+        words = split_words(without_times(self.text)) if timed else self.words
+        self.telling = [word for word in words if self._tells(word)]
+        self.content = list({word.key: word for word in self.telling}.values())
+        self.is_empty = not (self.content or timed)
+        self.missing = [word for word in self.content if not ground.has(word)]
+        if self.missing:
+            joined = {
+                word for pair in pairwise(words) if ground.has_together(*pair) for word in pair
+            }
+            excused = joined | set(filter(negates, words)) if self.denies_a_field else joined
+            self.missing = [word for word in self.missing if word not in excused]
+        keys = (word.key for word in self.content or self.words)
+        self.closest = ground.index.closest(keys, _CANDIDATES)
+        self.closest_words = [ground.index.words[passage] for passage in self.closest]
+
+    @property
+    def admits_a_gap(self) -> bool:
+        return bool(_DENIES.search(self._lower) and _ADMITS.search(self._lower))
+
+    @property
+    def denies_a_field(self) -> bool:
+        """Rightly, so that its "not" stands for a `false`."""
+        return any(said == value != "yes" for _, said, value in self._about_fields)
+
+    @property
+    def wrong_fields(self) -> dict[str, str]:
+        """The words that speak of a field and say other than it does, with its value."""
+        return {word: value for word, said, value in self._about_fields if said != value}
+
+    @cached_property
+    def wrong_units(self) -> list[str]:
+        return [
+            number
+            for number, units in units_in(self.text).items()
+            if (theirs := self.ground.units.get(number)) and units - theirs and theirs - units
+        ]
+
+    @cached_property
+    def wrong_days(self) -> int:
+        """How many of its days the contexts' timetable lacks, or gives other hours."""
+        if not ((days := days_in(self.text)) and (table := self.ground.timetable)):
+            return 0
+        may_be_closed = _DENIES.search(self._lower) or "closed" in self._lower
+        absent = 0 if may_be_closed else len(days - table.keys())
+        other = sum(not table.get(day, set()) <= self._times.keys() for day in days)
+        return absent + (other if len(self._times) > 1 else 0)
+
+    @cached_property
+    def drops_a_denial(self) -> bool:
+        """As "is safe" does of "is not safe", where the contexts never say "is safe"."""
+        if not self.closest or is_negated(self.words) or not is_negated(self.closest_words[0]):
+            return False
+        new = set(pairwise(word.key for word in self.words)) - self.ground.pairs
+        theirs = self.closest_words[0]
+        triples = zip(theirs, theirs[1:], theirs[2:], strict=False)
+        return any(negates(b) and self._tells(c) and (a.key, c.key) in new for a, b, c in triples)
+
+    @cached_property
+    def is_copied(self) -> bool:
+        """Whether a passage has these very words in this order, and no denial beside them."""
+        if self.missing or self.wrong_fields or self.wrong_units:
+            return False
+        own = _spelt(self.words)
+        return any(
+            own in _spelt(theirs) and is_negated(theirs) == is_negated(self.words)
+            for theirs in self.closest_words
+        )
+
+    def in_words(self) -> str:
+        lacks = [
+            _listed(kind, [word.written for word in self.missing if word.kind == kind])
+            for kind in ("number", "name", "word")
+        ]
+        lacking = "; ".join(filter(None, [_listed("time", self.missing_times), *lacks]))
+        findings = [
+            *(f'The field for "{word}" says {value}.' for word, value in self.wrong_fields.items()),
+            *(f"The context gives {number} in another unit." for number in self.wrong_units),
+            self.wrong_days and "The context has other hours for some of these days.",
+            self.drops_a_denial and "The context denies a part of it.",
+            lacking and f"The context lacks {lacking}.",
+        ]
+        if found := " ".join(map(str, filter(None, findings))):
+            return found
+        together = {word.key for words in self.closest_words[:1] for word in words}
+        is_scattered = any(
+            w.key in self.ground.index and w.key not in together for w in self.content
+        )
+        return f"The context has all its words{', in several places' * is_scattered}."
+
+    @cached_property
+    def _about_fields(self) -> list[tuple[str, str, str]]:
+        """Each word for a field that is true, false or null, what the claim says, and the field."""
+        return list(self._mentions(self.ground.flags)) if self.ground.flags else []
+
+    def _mentions(self, flags: dict[str, str]) -> Iterator[tuple[str, str, str]]:
+        for clause in _CLAUSE_END.split(self._lower):
+            spellings = f"{clause} {clause.replace('-', '')}" if "-" in clause else clause
+            for word in (w for w in plain_words(spellings) if w.key in flags and self._tells(w)):
+                said = "no" if _DENIES.search(clause) else "yes"
+                yield word.written, "unknown" if _ADMITS.search(clause) else said, flags[word.key]
+
+    def _tells(self, word: Word) -> bool:
+        if word.lower not in self._ignored:
+            return True
+        is_the_month = word.kind == "name" and word.lower == "may"
+        return is_the_month or (len(word.written) > 1 and word.written.isupper())
+
+
+def _spelt(words: Sequence[Word]) -> str:
+    return f" {' '.join(word.lower for word in words)} "
+
+
+def _listed(kind: str, written: Sequence[str]) -> str:
+    more = len(written) - _WORDS_NAMED
+    listed = ", ".join(written[:_WORDS_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return listed and f"the {kind}{'s' if len(written) > 1 else ''} {listed}"

@@ -1,0 +1,39 @@
+"""Odds: a small fitted network, from a claim's signals to the chance that it is grounded."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+FITTED = Path(__file__).with_name("fitted")
+
+
+@dataclass(frozen=True)
+class Odds:
+    """Each signal is capped at its `most`, and taken as log(1 + x). The last row is a bias."""
+
+    threshold: float
+    signals: list[str]
+    most: list[float]
+    direct: list[float]
+    hidden: list[list[float]]
+    output: list[float]
+
+    def of(self, rows: Sequence[Mapping[str, float]]) -> list[float]:
+        inputs = self.inputs(rows)
+        doubt = inputs @ self.direct + np.tanh(inputs @ self.hidden) @ self.output
+        return list(map(float, np.exp(-np.logaddexp(0, doubt))))
+
+    def inputs(self, rows: Sequence[Mapping[str, float]]) -> NDArray[np.float64]:
+        values = np.array([[row[name] for name in self.signals] for row in rows], dtype=float)
+        capped = np.minimum(values.reshape(len(rows), len(self.signals)), self.most)
+        return np.column_stack([np.log1p(capped), np.ones(len(rows))])
+
+
+@cache
+def fitted(name: str) -> Odds:
+    return Odds(**json.loads((FITTED / f"{name}.json").read_text(encoding="utf-8")))

@@ -1,0 +1,105 @@
+"""Signals: a claim's differences from the contexts, as the numbers from which it gets its odds."""
+
+import re
+from collections.abc import Collection
+from itertools import groupby, pairwise
+
+from judgegraph.verifiers.conflict import is_negated
+from judgegraph.verifiers.differences import Differences
+from judgegraph.verifiers.ground import STEM_CHARS
+
+# Answers use these to speak of their sources, not of the world.
+ABOUT_THE_SOURCES = frozenset(
+    "according answer based context contexts document documents following given "
+    "information mention mentioned mentions passage passages provided question source "
+    "sources summary additionally overall example follows provide yes no".split()
+)
+_LONG_WORD = 8
+_NEAR = 3
+_TO_THE_READER = re.compile(r"\b(?:i|me|you|your)\b", re.IGNORECASE)
+
+
+def signals_of(claim: Differences, asked: Collection[str]) -> dict[str, float]:
+    """`asked` are the keys of the question's words."""
+    values = claim.wrong_fields.values()
+    return {
+        **_of_missing_words(claim, asked),
+        **_of_word_order(claim),
+        **_of_the_closest(claim),
+        "missing_times": len(claim.missing_times),
+        "wrong_days": claim.wrong_days,
+        "wrong_units": len(claim.wrong_units),
+        "against_a_field": sum(value != "unknown" for value in values),
+        "beyond_a_field": sum(value == "unknown" for value in values),
+        "leads_in": leads_in(claim.text),
+        "about_the_sources": sum(word.lower in ABOUT_THE_SOURCES for word in claim.words),
+        "admits_a_gap": claim.admits_a_gap,
+        "to_the_reader": bool(_TO_THE_READER.search(claim.text)),
+        "exclaims": claim.text.endswith("!"),
+        "length": len(claim.content),
+    }
+
+
+def leads_in(text: str) -> bool:
+    return text.rstrip("* ").endswith(":")
+
+
+def _of_missing_words(claim: Differences, asked: Collection[str]) -> dict[str, float]:
+    """A new word is not in the question either, and a strange one has no relative in sight."""
+    missing, length = claim.missing, len(claim.content) or 1
+    new = [word for word in missing if word.key not in asked]
+    strange = [word for word in new if word.key[:STEM_CHARS] not in claim.ground.stems]
+    numbers = [word for word in missing if word.kind == "number"]
+    in_digits = (word for word in numbers if not word.lower.isalpha())
+    keys = {word.key for word in missing}
+    runs = groupby(word.key in keys for word in claim.telling)
+    return {
+        "missing_share": len(missing) / length,
+        "new_words": len(new),
+        "strange_words": len(strange),
+        "strange_share": len(strange) / length,
+        "strange_short_words": sum(len(word.lower) < _LONG_WORD for word in strange),
+        "missing_numbers": len(numbers),
+        "new_numbers": sum(not claim.ground.has_about(word) for word in in_digits),
+        "missing_names": sum(word.kind == "name" for word in missing),
+        "new_names": sum(word.kind == "name" for word in strange),
+        "only_a_fact_missing": bool(missing) and all(word.kind != "word" for word in missing),
+        "longest_gap": max((len(list(run)) for is_gap, run in runs if is_gap), default=0),
+    }
+
+
+def _of_word_order(claim: Differences) -> dict[str, float]:
+    ground, keys = claim.ground, [word.key for word in claim.words]
+    pairs = list(pairwise(keys))
+    triples = list(zip(keys, keys[1:], keys[2:], strict=False))
+    new = [triple for triple in triples if triple not in ground.triples]
+    telling = {word.key for word in claim.content}
+    numbers = {word.key for word in claim.content if word.kind == "number"}
+    return {
+        "new_pairs": sum(pair not in ground.pairs for pair in pairs) / (len(pairs) or 1),
+        "new_triples": len(new) / (len(triples) or 1),
+        "swapped_words": sum(b in telling and (a, c) in ground.gaps for a, b, c in new),
+        "moved_numbers": sum(
+            b in numbers and (a, b) not in ground.pairs and (b, c) not in ground.pairs
+            for a, b, c in new
+        ),
+    }
+
+
+def _of_the_closest(claim: Differences) -> dict[str, float]:
+    """A fact is a name or a number."""
+    found, content = claim.closest_words[:_NEAR] or [[]], claim.content
+    first, near = {w.key for w in found[0]}, {w.key for words in found for w in words}
+    elsewhere = [
+        word for word in content if word.key in claim.ground.index and word.key not in near
+    ]
+    shared = sum(word.key in first for word in content) / (len(content) or 1)
+    is_denied = is_negated(claim.words) and not claim.denies_a_field
+    return {
+        "not_in_the_closest": 1 - shared,
+        "facts_not_in_the_closest": sum(w.kind != "word" and w.key not in first for w in content),
+        "scattered_words": len(elsewhere),
+        "scattered_facts": sum(word.kind != "word" for word in elsewhere),
+        "added_denial": is_denied and not any(map(is_negated, found)),
+        "other_polarity": shared if is_negated(found[0]) != is_denied else 0,
+    }
