@@ -29,6 +29,6 @@ $(VENV)/.base: pyproject.toml
 	@touch $@
 
 # One for each extra of pyproject.toml.
-$(VENV)/.test $(VENV)/.lint $(VENV)/.server $(VENV)/.studio: $(VENV)/.%: $(VENV)/.base
+$(VENV)/.test $(VENV)/.lint $(VENV)/.server $(VENV)/.studio $(VENV)/.local: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

@@ -36,7 +36,7 @@ THRESHOLD = 0.7
 # How much an answer of each file counts. Words alone cannot see most of SummEdits' small edits.
 WEIGHTS = {
     "screen": dict(zip((*FILES, PLAIN), (1.5, 2, 0.7, 0.1, 0.15), strict=True)),
-    "local": dict(zip((*FILES, PLAIN), (1.5, 2, 0.7, 1.5, 0.15), strict=True)),
+    "local": dict(zip((*FILES, PLAIN), (1.5, 2, 0.7, 3, 0.06), strict=True)),
 }
 UNDECIDED = 0.5
 AGREEMENTS = (0.8, 0.85, 0.9)

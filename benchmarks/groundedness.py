@@ -1,52 +1,50 @@
-"""How well the keyless hallucination judge agrees with people's labels.
+"""How fast the keyless hallucination judges are, through `evaluate()`.
 
-Usage: python benchmarks/groundedness.py DATA_FOLDER
+Usage: python benchmarks/groundedness.py DATA_FOLDER [screen|local] [--every N] [--rounds N]
 
-docs/benchmarks.md describes the files.
+The AUROC here is on rows that the verifier was fitted on. It shows that the judge gives the scores
+that fit_verifiers.py cross-validates, and that script's figures are the ones to quote.
 """
 
 import argparse
-import json
+import time
 from pathlib import Path
+from statistics import median
 
-from judgegraph import evaluate, hallucination
-from judgegraph.stats.agreement import auroc, balanced_accuracy
+from labelled import FILES, rows_in
 
-FILES = ("ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt", "summedits")
+from judgegraph import Report, check, evaluate, hallucination
+from judgegraph.stats.agreement import auroc
+
 UNDECIDED = 0.5
 
 
-def measure(path: Path) -> str:
-    with path.open(encoding="utf-8") as file:
-        label_by_id = {row["id"]: row["label"] for row in map(json.loads, file)}
-    report = evaluate(path, hallucination())
-    summary = report.summaries["hallucination"]
-    if summary.errors:
-        raise SystemExit(f"The judge erred, so its accuracy is unknown.\n{report}")
-
-    grounded = [label_by_id[verdict.case_id] == "grounded" for verdict in report.verdicts]
-    scores = [UNDECIDED if v.score is None else v.score for v in report.verdicts]
-    passes = [{"pass": 1, "fail": 0}.get(v.status, UNDECIDED) for v in report.verdicts]
-    cells = (
-        path.stem,
-        report.cases,
-        summary.abstained,
-        f"{auroc(scores, grounded):.3f}",
-        f"{balanced_accuracy(passes, grounded):.1%}",
-        f"{summary.pass_rate:.0%}",
-        f"{sum(grounded) / len(grounded):.0%}",
-    )
-    return f"| {' | '.join(map(str, cells))} |"
+def timed(rows: list[dict], judge: object) -> tuple[float, Report]:
+    started = time.perf_counter()
+    report = evaluate(rows, judge, progress=False)
+    if any(summary.errors for summary in report.summaries.values()):
+        raise SystemExit(f"The judge erred.\n{report}")
+    return time.perf_counter() - started, report
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the labelled files")
-    folder = parser.parse_args().data
-    print("| File | Answers | Abstained | AUROC | Balanced accuracy | Passed | Truly grounded |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    parser.add_argument("verifier", nargs="?", default="screen")
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth answer")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    judge, idle = hallucination(verifier=options.verifier), check(lambda case: True, name="idle")
+    print("| File | Answers | Answers a second | Time, as a ratio to an empty check | AUROC |")
+    print("|---|--:|--:|--:|--:|")
     for name in FILES:
-        print(measure(folder / f"{name}.jsonl"), flush=True)
+        rows = rows_in(options.data, name)[:: options.every]
+        rounds = [(timed(rows, idle)[0], *timed(rows, judge)) for _ in range(options.rounds)]
+        empty, seconds, reports = zip(*rounds, strict=True)
+        scores = [UNDECIDED if each.score is None else each.score for each in reports[0].verdicts]
+        area = auroc(scores, [row["label"] == "grounded" for row in rows])
+        speed = f"{len(rows) / median(seconds):.1f} | {median(seconds) / median(empty):.1f}"
+        print(f"| {name} | {len(rows)} | {speed} | {area:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,10 @@ from pathlib import Path
 import numpy as np
 from labelled import rows_in
 
+from judgegraph.runs.baseline import Result, Results
+from judgegraph.runs.comparison import change_of
+from judgegraph.runs.gates import FELL_SHORT
+from judgegraph.runs.gating import regression
 from judgegraph.stats import corrected_pass_rate
 from judgegraph.stats.intervals import wilson_interval
 
@@ -71,7 +75,35 @@ def coverage(folder: Path) -> None:
             print(f"| {name} | {labels} | {cells} |", flush=True)
 
 
+def fires(rates: np.ndarray, drop: float, attempts: int, rng: np.random.Generator) -> bool:
+    """Two runs of cases that each pass at their own rate, in the second less the `drop`."""
+
+    def run(chances: np.ndarray) -> Results:
+        passes = rng.random((len(chances), attempts)) < chances[:, None]
+        statuses = np.where(passes, "pass", "fail").tolist()
+        rows = [
+            Result(judge="", case_id=str(n), task="", statuses=s) for n, s in enumerate(statuses)
+        ]
+        return Results("", "", {"": ""}, rows)
+
+    return regression(change_of("", run(rates), run(rates - drop)), tests=1)[0] == FELL_SHORT
+
+
+def gate() -> None:
+    print(
+        "\n| Cases | Attempts | Fires on equal runs | On a drop of 10 points |\n|--:|--:|--:|--:|"
+    )
+    for cases, attempts in ((30, 1), (100, 1), (100, 3), (500, 1)):
+        rng = np.random.default_rng([cases, attempts])
+        rates = rng.uniform(0.5, 1, cases)
+        shares = (
+            np.mean([fires(rates, drop, attempts, rng) for _ in range(DRAWS)]) for drop in (0, 0.1)
+        )
+        print(f"| {cases} | {attempts} | {' | '.join(f'{s:.1%}' for s in shares)} |", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds llmbar.jsonl")
     coverage(parser.parse_args().data)
+    gate()

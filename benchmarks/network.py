@@ -20,7 +20,7 @@ CLAIM_WEIGHT = 0.25
 DOUBTS = frozenset(
     "strange_words strange_share missing_numbers new_numbers missing_names new_names longest_gap "
     "only_a_fact_missing missing_times wrong_days wrong_units against_a_field beyond_a_field "
-    "added_denial other_polarity checker_doubt checker_doubt_of_all".split()
+    "added_denial other_polarity checker_doubt checker_doubt_of_all doubt_if_short".split()
 )
 
 

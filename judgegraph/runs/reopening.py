@@ -12,7 +12,7 @@ from judgegraph.runs.assessment import Known, Terms, assess
 from judgegraph.runs.baseline import read_baseline
 from judgegraph.runs.browsing import Run, marks_of, verdicts_of
 from judgegraph.runs.calibration.stored import calibrations_of
-from judgegraph.runs.promoted import baseline_for
+from judgegraph.runs.promoted import baseline_for, promoted_runs
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.report import Report
 from judgegraph.runs.review.sample import random_sample
@@ -24,6 +24,8 @@ from judgegraph.schema.errors import ConfigError
 
 def known_of(connection: Connection, run: Run, versions: Mapping[str, str]) -> Known:
     baseline, sample = baseline_for(connection, run.name), random_sample(connection, run)
+    if baseline and promoted_runs(connection)[run.name] == run.id:
+        baseline = replace(baseline, source="which is this very run")
     return Known(baseline, sample, calibrations_of(connection, versions))
 
 

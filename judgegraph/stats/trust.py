@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from judgegraph.stats.binomial import chance_of_at_most
 
-_BETWEEN_STARTS = 4
+_MOST_STARTS = 4
 _MOST_CUT_OFFS = 200
 
 
@@ -32,13 +32,13 @@ def least_trusted(
     # Cases that are as sure as one another are in or out together.
     counts = sorted({sure: count for count, (sure, _) in enumerate(ranked, start=1)}.values())
     counts = counts[:: -math.ceil(len(counts) / _MOST_CUT_OFFS) or -1][::-1]
-    starts = 1
-    while labels_needed(agreement, risk) * _BETWEEN_STARTS**starts <= len(ranked):
-        starts += 1
-    first, most = labels_needed(agreement, risk / starts), 0
-    for start in (first * _BETWEEN_STARTS**number for number in range(starts)):
+    # The first start is at the fewest cases that could pass, or at a small share of many.
+    first = max(labels_needed(agreement, risk), len(ranked) // 2**_MOST_STARTS)
+    starts = [first * 2**n for n in range(_MOST_STARTS) if not n or first * 2**n <= len(ranked) / 2]
+    risk, most = risk / len(starts), 0
+    for start in (max(each, labels_needed(agreement, risk)) for each in starts):
         for count in (count for count in counts if count >= max(start, most)):
-            if chance_of_at_most(mistakes[count], count, 1 - agreement) > risk / starts:
+            if chance_of_at_most(mistakes[count], count, 1 - agreement) > risk:
                 break
             most = count
     return ranked[most - 1][0] if most else None

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import regex
 
@@ -22,6 +22,7 @@ _TOKEN = regex.compile(
 _ASCII_TOKEN = re.compile(rf"[A-Za-z]+ (?:'t\b)? | {_NUMBER}", re.VERBOSE)
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _CAMEL_HUMP = regex.compile(r"\p{Lu}(?<=\p{Ll}{2}.)(?=\p{Ll})")
+_ASCII_HUMP = re.compile(r"[A-Z](?<=[a-z]{2}.)(?=[a-z])")
 _PILED_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
 _SMALL_WORD = regex.compile(r"\b\p{Ll}")
 _OPENS_A_PHRASE = regex.compile(r'[:"“]|\s[-–—]\s')
@@ -71,7 +72,8 @@ def plain_words(text: str) -> list[Word]:
 
 def without_humps(text: str) -> str:
     """`OutdoorSeating` as `Outdoor Seating`."""
-    return _CAMEL_HUMP.sub(r" \g<0>", text)
+    humps: Any = _ASCII_HUMP if text.isascii() else _CAMEL_HUMP
+    return str(humps.sub(lambda hump: f" {hump[0]}", text))
 
 
 def without_piles(text: str) -> str:
@@ -80,7 +82,8 @@ def without_piles(text: str) -> str:
 
 
 def _normal(text: str) -> str:
-    return without_humps(unicodedata.normalize("NFKC", without_piles(text)))
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", without_piles(text))
+    return without_humps(plain)
 
 
 @functools.lru_cache(maxsize=50_000)

@@ -22,7 +22,10 @@ class Checker(Settings):
     """
 
     model: str = "google/flan-t5-base"
-    prompt: str = '{evidence}\n\nQuestion: Does this imply that "{claim}"? Yes or No?'
+    prompt: str = (
+        '{evidence}\n\nBased on the paragraph above can we conclude that "{claim}"?\n\n'
+        "OPTIONS:\n- Yes\n- It's impossible to say\n- No"
+    )
     yes: tuple[str, ...] = ("yes", "Yes")
     no: tuple[str, ...] = ("no", "No")
     label: str | None = None

@@ -57,7 +57,7 @@ class Comparison:
     def __init__(self, claims: Sequence[Claim], case: Case) -> None:
         self._contexts, self._output = case.contexts or [], case.output or ""
         self.ground = Ground(self._contexts)
-        spellings = [word.lower for word in self.ground.words]
+        spellings = self.ground.spellings
         self._context_language = language_of(spellings)
         self._language = language_of(word.lower for word in plain_words(self._output))
         language = self._language or self._context_language or "English"

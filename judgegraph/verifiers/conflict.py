@@ -13,7 +13,9 @@ def conflict_between(
     claim: Sequence[Word], passage: Sequence[Word], ignored: Collection[str]
 ) -> str | None:
     """How the two disagree. Passages that differ in any other word may be about something else."""
-    if not (topic := _topic(claim, ignored)) or topic != _topic(passage, ignored):
+    topic = _topic(claim, ignored)
+    is_all_there = topic and topic <= {word.key for word in passage}  # The quick test first.
+    if not is_all_there or topic != _topic(passage, ignored):
         return None
     claimed, stated = _numbers(claim), _numbers(passage)
     only_claimed = [claimed[key] for key in claimed if key not in stated]

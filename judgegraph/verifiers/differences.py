@@ -73,7 +73,8 @@ class Differences:
     @cached_property
     def wrong_days(self) -> int:
         """How many of its days the contexts' timetable lacks, or gives other hours."""
-        if not ((days := days_in(self.text)) and (table := self.ground.timetable)):
+        has_a_day = "day" in self._lower or "week" in self._lower or "daily" in self._lower
+        if not (has_a_day and (days := days_in(self.text)) and (table := self.ground.timetable)):
             return 0
         may_be_closed = _DENIES.search(self._lower) or "closed" in self._lower
         absent = 0 if may_be_closed else len(days - table.keys())
@@ -83,7 +84,7 @@ class Differences:
     @cached_property
     def drops_a_denial(self) -> bool:
         """As "is safe" does of "is not safe", where the contexts never say "is safe"."""
-        if not self.closest or is_negated(self.words) or not is_negated(self.closest_words[0]):
+        if not self.closest or not is_negated(self.closest_words[0]) or is_negated(self.words):
             return False
         new = set(pairwise(word.key for word in self.words)) - self.ground.pairs
         theirs = self.closest_words[0]

@@ -1,9 +1,11 @@
 """Ground: what a case's contexts hold, in the forms in which claims are compared with it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import add
 
 from judgegraph.text.fields import flags_in
 from judgegraph.text.index import PassageIndex
@@ -14,17 +16,21 @@ from judgegraph.text.words import Word, plain_words
 
 STEM_CHARS = 5
 _ROUNDING = 0.1
+_CAPITALISED_RUN = re.compile(r"[A-Z][a-z]{0,30}(?:[ .]{1,2}[A-Z][a-z]{0,30})+")
 
 
 class Ground:
     def __init__(self, contexts: Sequence[str]) -> None:
         self.index = PassageIndex(split_passages(contexts))
-        self.words = [word for found in self.index.words.values() for word in found]
+        self.words = list(chain.from_iterable(self.index.words.values()))
         self.keys = [word.key for word in self.words]
+        self.spellings = [word.lower for word in self.words]
         self._text = "\n".join(passage.text for passage in self.index.words)
 
     def has(self, word: Word) -> bool:
-        return word.key in self.index or word.lower in self._other_spellings
+        if word.key in self.index or word.lower in self._other_spellings:
+            return True
+        return len(word.written) > 1 and word.written.isupper() and word.lower in self._initials
 
     def has_about(self, number: Word) -> bool:
         """Whether it may be one of the contexts' numbers, rounded."""
@@ -39,7 +45,7 @@ class Ground:
 
     @cached_property
     def stems(self) -> set[str]:
-        return {key[:STEM_CHARS] for key in self.keys}
+        return {key[:STEM_CHARS] for key in set(self.keys)}
 
     @cached_property
     def pairs(self) -> set[tuple[str, str]]:
@@ -48,11 +54,6 @@ class Ground:
     @cached_property
     def triples(self) -> set[tuple[str, str, str]]:
         return set(zip(self.keys, self.keys[1:], self.keys[2:], strict=False))
-
-    @cached_property
-    def gaps(self) -> set[tuple[str, str]]:
-        """The two neighbours of each word."""
-        return set(zip(self.keys, self.keys[2:], strict=False))
 
     @cached_property
     def times(self) -> dict[int, str]:
@@ -70,7 +71,7 @@ class Ground:
     def flags(self) -> dict[str, str]:
         """Yes, no or unknown, by the word that a field is about. Where records differ, nothing."""
         values = defaultdict(set)
-        for passage in self.index.words:
+        for passage in (each for each in self.index.words if ":" in each.text):
             for name, value in flags_in(passage.text):
                 for key in _heads_of(name):
                     values[key].add(value)
@@ -82,15 +83,13 @@ class Ground:
 
     @cached_property
     def _other_spellings(self) -> set[str]:
-        joined = (first.lower + second.lower for first, second in pairwise(self.words))
-        return {*joined, *months_in(self._text), *initials_in(self.words)}
+        return {*map(add, self.spellings, self.spellings[1:]), *months_in(self._text)}
 
-
-def initials_in(words: Sequence[Word]) -> set[str]:
-    """`us` for `United States`, and for `U.S.`."""
-    initials = "".join(word.lower[0] if word.written[0].isupper() else " " for word in words)
-    runs = (run for run in set(initials.split()) if len(run) > 1)
-    return {run[at : at + size] for run in runs for size in (2, 3, 4) for at in range(len(run) - 1)}
+    @cached_property
+    def _initials(self) -> str:
+        """`us` for `United States`, and for `U.S.`."""
+        runs = _CAPITALISED_RUN.findall(self._text)
+        return " ".join("".join(filter(str.isupper, run)) for run in runs).lower()
 
 
 def _heads_of(name: list[Word]) -> list[str]:

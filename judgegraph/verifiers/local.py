@@ -73,15 +73,22 @@ def questions_in(compared: Comparison) -> dict[int, Pair]:
 def rows_with(compared: Comparison, logits: dict[int, float]) -> list[dict[str, float]]:
     """A claim that the checker was not asked about has neither its trust nor its doubt."""
     doubts = {number: _softplus(-logit) for number, logit in logits.items()}
-    return [
-        {
-            **row,
-            "checker_doubt": doubts.get(number, 0),
-            "checker_trust": _softplus(logits[number]) if number in logits else 0,
-            "checker_doubt_of_all": fmean(doubts.values() or [0]),
+    trusts = {number: _softplus(logit) for number, logit in logits.items()}
+    of_all, rows = fmean(doubts.values() or [0]), compared.rows()
+    for number, row in enumerate(rows):
+        doubt, trust, share = doubts.get(number, 0), trusts.get(number, 0), 1 / row["claims"]
+        # In a long answer the checker's false alarms add up, and missing words say more.
+        row |= {
+            "checker_doubt": doubt,
+            "checker_trust": trust,
+            "checker_doubt_of_all": of_all,
+            "share": 3 * share,
+            "doubt_if_short": math.expm1(share * doubt),
+            "trust_if_short": math.expm1(share * trust),
+            "strange_if_long": (1 - share) * row["strange_words"],
+            "far_if_long": (1 - share) * row["not_in_the_closest"],
         }
-        for number, row in enumerate(compared.rows())
-    ]
+    return rows
 
 
 def _passages_for(each: Open, compared: Comparison) -> list[Passage]:

@@ -73,12 +73,10 @@ def _of_word_order(claim: Differences) -> dict[str, float]:
     pairs = list(pairwise(keys))
     triples = list(zip(keys, keys[1:], keys[2:], strict=False))
     new = [triple for triple in triples if triple not in ground.triples]
-    telling = {word.key for word in claim.content}
     numbers = {word.key for word in claim.content if word.kind == "number"}
     return {
         "new_pairs": sum(pair not in ground.pairs for pair in pairs) / (len(pairs) or 1),
         "new_triples": len(new) / (len(triples) or 1),
-        "swapped_words": sum(b in telling and (a, c) in ground.gaps for a, b, c in new),
         "moved_numbers": sum(
             b in numbers and (a, b) not in ground.pairs and (b, c) not in ground.pairs
             for a, b, c in new

@@ -19,6 +19,7 @@ from judgegraph import (
     ConfigError,
     Verdict,
     agent_judge,
+    cascade,
     check,
     evaluate,
     hallucination,
@@ -43,7 +44,7 @@ def own_judge(name="own", **options):
     return compile_judge(graph.add_edge(START, "read"), name=name, **options)
 
 
-@pytest.fixture(params=["check", "rubric", "screen", "model", "agent", "own", "panel"])
+@pytest.fixture(params=["check", "rubric", "screen", "model", "agent", "own", "panel", "cascade"])
 def make(request, serve):
     _, model = serve(sensible)
     return {
@@ -53,6 +54,11 @@ def make(request, serve):
         "own": own_judge,
         "panel": lambda **options: panel(
             "The time is right.", [model], judges=[hallucination()], **options
+        ),
+        "cascade": lambda **options: cascade(
+            [hallucination(), hallucination(model)],
+            thresholds={"fail_up_to": None, "pass_from": None},
+            **options,
         ),
         "screen": hallucination,
         "model": lambda **options: hallucination(model, **options),

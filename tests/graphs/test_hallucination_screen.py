@@ -1,13 +1,15 @@
 import json
+import math
 import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgegraph import hallucination
+from judgegraph import ConfigError, hallucination
 
 judge = hallucination()
+HOTEL = {"hotel": "Rex", "hasPool": False, "gym": True, "sauna": None, "WiFi": True}
 OTHERS = [
     "Parking is behind the hall.",
     "Dogs stay outside.",
@@ -62,13 +64,27 @@ def test_each_claim_has_offsets_a_label_and_the_quote_behind_it():
             {"order": 77, "state": "shipped", "to": "Zürich"},
             "pass",
         ),
+        ("The shop closes at 9 PM.", {"shop": "A", "closes": "21:00"}, "pass"),
+        ("The shop closes at 9:30 AM.", {"shop": "A", "closes": "21:30"}, "fail"),
+        ("It shipped on March 4, 2026.", {"shipped": "2026-03-04"}, "pass"),
+        ("It shipped on May 4, 2026.", {"shipped": "2026-03-04"}, "fail"),
+        ("The route is 12 kilometres long.", "The long route is 12 km.", "pass"),
+        ("Revenue was $5 billion.", "Revenue was $5 million last year.", "fail"),
+        ("The drug is safe.", "The drug is not safe for children in any dose.", "fail"),
+        ("The hotel has a gym but no pool.", HOTEL, "pass"),
+        ("The hotel has Wi-Fi.", HOTEL, "pass"),
+        ("The hotel has a pool.", HOTEL, "fail"),
+        ("The hotel has no gym.", HOTEL, "fail"),
+        ("The hotel has a sauna.", HOTEL, "fail"),
+        ("The hotel has a pool.", str(HOTEL), "fail"),
+        ("Here are the details:\n- Tours run daily.", "Tours run daily.", "pass"),
         ("Order 78 was shipped.", json.dumps({"orderId": 77, "state": "shipped"}), "fail"),
     ],
 )
 def test_plain_cases(output, context, status):
     verdict = screen(output, context)
     assert verdict.status == status
-    assert (verdict.score >= 0.5) == (status == "pass")
+    assert (verdict.score >= verdict.details["threshold"]) == (status == "pass")
 
 
 @pytest.mark.parametrize(
@@ -123,3 +139,38 @@ def test_any_text_gets_a_verdict_whose_quotes_are_real(output, contexts):
     assert verdict.status != "error"
     for evidence in verdict.evidence:
         assert contexts[int(evidence.source[9:-1])][evidence.start : evidence.end] == evidence.quote
+
+
+@pytest.mark.parametrize("place", range(5))
+@pytest.mark.parametrize(
+    "invented", ["Pigs fly.", "It has a rooftop swimming pool.", "Tours cost 14."]
+)
+def test_one_invented_claim_fails_an_exact_answer_wherever_it_stands(place, invented):
+    verdict = screen(" ".join([*OTHERS[:place], invented, *OTHERS[place:]] + OTHERS * 2), *OTHERS)
+    assert [claim.text for claim in verdict.claims if claim.flagged] == [invented]
+
+
+def test_a_long_exact_answer_is_as_sure_as_a_short_one():
+    assert screen(" ".join(OTHERS * 200), *OTHERS).score == 1
+
+
+@given(st.floats(0.01, 0.99))
+def test_the_score_is_the_product_of_the_claims_and_the_threshold_decides(threshold):
+    output = "You can find parking behind the hall. Dogs wait outside. Lockers accept coins."
+    verdict = hallucination(threshold=threshold).invoke({"output": output, "contexts": OTHERS})[
+        "verdict"
+    ]
+    assert verdict.score == pytest.approx(math.prod(claim.score for claim in verdict.claims))
+    assert (verdict.status == "pass") == (verdict.score >= threshold)
+    assert math.prod(claim.score for claim in verdict.claims if not claim.flagged) >= threshold
+
+
+def test_a_threshold_is_refused_where_there_is_no_probability():
+    with pytest.raises(ConfigError, match="Only the verifiers 'screen' and 'local'"):
+        hallucination(verifier=lambda claims, case: [], threshold=0.5)
+
+
+def test_the_fitted_numbers_are_small_plain_data(root):
+    files = list((root / "judgegraph/verifiers/fitted").iterdir())
+    assert sum(file.stat().st_size for file in files) < 100_000
+    assert [json.loads(file.read_text())["threshold"] for file in files] == [0.7, 0.7]

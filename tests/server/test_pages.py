@@ -196,3 +196,12 @@ def test_a_mistake_in_the_form_is_named_and_nothing_typed_is_lost(client, change
 def test_a_wrong_address_gets_a_page_that_says_so(client, address):
     response = client.get(address)
     assert (response.status_code in (404, 422), 'role="alert"' in response.text) == (True, True)
+
+
+def test_the_random_queue_gives_the_run_a_corrected_rate(client):
+    run_scored(SCORES)
+    label_next(client, "doubtful")
+    assert "Corrected" not in client.get("/runs/1").text
+    for _ in range(3):
+        label_next(client, "random")
+    assert re.search(r"Corrected.*100\.0% \(.*3 labels", client.get("/runs/1").text, re.S)

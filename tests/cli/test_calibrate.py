@@ -1,0 +1,193 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from judgegraph.testing import labelled
+
+CHECKS = """
+from judgegraph import check
+
+@check
+def scored(case):
+    return case.metadata["score"]
+
+@check
+def truth(case):
+    return case.metadata["gold"] == "good"
+
+@check
+def coin(case):
+    return case.metadata["coin"]
+"""
+SCORED, TRUTH, COIN = ({"type": f"calibrated:{name}"} for name in ("scored", "truth", "coin"))
+
+
+def write(rows, judge=SCORED, **keys):
+    Path("calibrated.py").write_text(CHECKS)
+    Path("cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("suite.yaml").write_text(
+        json.dumps({"dataset": "cases.jsonl", "judges": {"j": judge}} | keys)
+    )
+
+
+def rows_of(count, is_good=lambda score, rng: score >= 0.75):
+    rng = random.Random(0)
+    return [
+        {
+            "id": f"c{n}",
+            "output": f"Answer {n}.",
+            "score": (score := n / (count - 1)),
+            "coin": rng.random() < 0.5,
+            "gold": "good" if is_good(score, rng) else "bad",
+        }
+        for n in range(count)
+    ]
+
+
+@pytest.fixture
+def calibrate(cli):
+    def run(*arguments):
+        code, output = cli("calibrate", *arguments, "--out", "result.json")
+        assert code == 0, output
+        return json.loads(Path("result.json").read_text())["j"], output
+
+    return run
+
+
+def test_it_measures_a_judge_and_finds_its_threshold(calibrate):
+    write(rows_of(101))
+    result, output = calibrate("suite.yaml", "--labels", "gold")
+    assert result["matrix"] == {
+        "pass": [26, 25],
+        "fail": [0, 50],
+        "abstain": [0, 0],
+        "error": [0, 0],
+    }
+    figures = [result[name][0] for name in ("balanced_accuracy", "kappa", "auroc")]
+    assert figures == pytest.approx([5 / 6, 0.5073, 1], abs=1e-4)
+    assert [each["case_id"] for each in result["disagreements"][:2]] == ["c74", "c73"]
+    assert (result["threshold"]["value"], result["threshold"]["held_out"] > 0.95) == (0.745, True)
+    assert "Suggested threshold: 0.745" in output
+
+
+def test_a_threshold_is_scored_on_rows_that_it_was_not_fitted_on(calibrate):
+    rows = rows_of(40, lambda score, rng: rng.random() < 0.5)
+    write(rows)
+    suggested = calibrate("suite.yaml", "--labels", "gold")[0]["threshold"]
+    sides = [
+        [r["score"] >= suggested["value"] for r in rows if r["gold"] == g] for g in ("good", "bad")
+    ]
+    on_its_own_rows = (sum(sides[0]) / len(sides[0]) + 1 - sum(sides[1]) / len(sides[1])) / 2
+    assert suggested["held_out"] < on_its_own_rows
+
+
+def test_a_column_a_file_and_feedback_agree_on_a_suite_and_on_a_stored_run(calibrate, cli):
+    rows = rows_of(41)
+    write(rows)
+    cli("run", "suite.yaml")
+    lines = [f"{row['id']};{'Pass' if row['gold'] == 'good' else ' FAIL'}" for row in rows]
+    Path("labels.csv").write_text("\n".join(["Our labels", "", "ID;Label", *lines]))
+    cli("feedback", "import", "labels.csv", "--judge", "j")
+    sources = (["--labels", "gold"], ["--labels", "labels.csv"], [])
+    results = [calibrate(run, *labels) for run in ("suite.yaml", "1") for labels in sources]
+    assert [result["matrix"]["pass"] for result, _ in results] == [[11, 10]] * 6
+    assert ["not come from the random queue" in output for _, output in results] == [
+        False,
+        False,
+        True,
+    ] * 2
+
+
+def test_the_result_belongs_to_one_version(calibrate, cli):
+    write(rows_of(41), {"type": "length", "max": 9})
+    calibrate("suite.yaml", "--labels", "gold")
+    assert "Its balanced accuracy is" in cli("run", "suite.yaml")[1]
+    write(rows_of(41), {"type": "length", "max": 10})
+    output = cli("run", "suite.yaml")[1]
+    assert ("Its balanced accuracy" in output, "This version is not calibrated" in output) == (
+        False,
+        True,
+    )
+
+
+def test_examples_are_left_out_and_unlabelled_cases_cost_nothing(calibrate, serve):
+    server, _ = serve(labelled("pass"))
+    rows = [*rows_of(10), {"output": "No label."}]
+    examples = [{"output": " answer 0. ", "label": "fail"}]
+    models = {"default": {"model": "m", "base_url": server.url}}
+    write(rows, {"type": "rubric", "criterion": "Good.", "examples": examples}, models=models)
+    result, output = calibrate("suite.yaml", "--labels", "gold")
+    assert (result["matrix"]["pass"], len(server.requests)) == ([3, 6], 10)
+    assert "own examples: 1 case" in output
+    assert "Too few labels to suggest" in output
+
+
+def test_errors_are_counted_apart_and_end_it_with_3(cli):
+    write([row | ({"score": "junk"} if n < 5 else {}) for n, row in enumerate(rows_of(41))])
+    code, output = cli("calibrate", "suite.yaml", "--labels", "gold")
+    assert (code, "fail 0 15 abstain 0 0 error 0 5" in output) == (3, True)
+
+
+def test_weights_let_a_good_member_outvote_two_poor_ones(calibrate):
+    write(rows_of(80), {"type": "panel", "judges": {"wise": TRUTH, "a": COIN, "b": COIN}})
+    weights = calibrate("suite.yaml", "--labels", "gold")[0]["weights"]
+    assert weights["value"]["wise"] > weights["value"]["a"] + weights["value"]["b"]
+    assert (weights["held_out"], weights["as_it_is"] < 0.7) == (1, True)
+
+
+def test_a_cascades_thresholds_reach_the_agreement_and_can_be_pasted(calibrate, cli):
+    rows = rows_of(600, lambda score, rng: rng.random() < score)
+    judge = {"type": "cascade", "judges": {"cheap": SCORED, "dear": TRUTH}}
+    write(rows, judge)
+    result, output = calibrate("suite.yaml", "--labels", "gold", "--agreement", 0.8)
+    assert result["stages"][0]["agreement"] >= 0.8
+    (fitted,) = json.loads(output.rpartition("thresholds: ")[2])
+    # From t up, and from 1 - t down, the true agreement is (1 + t) / 2.
+    assert 0.6 <= fitted["pass_from"] < 0.8
+    write(rows, judge | {"thresholds": [fitted]})
+    settled = sum(
+        not fitted["fail_up_to"] < round(r["score"], 4) < fitted["pass_from"] for r in rows
+    )
+    assert f"cheap settled {settled} of 600" in cli("run", "suite.yaml")[1]
+
+    write(rows[::30], judge)
+    result, output = calibrate("suite.yaml", "--labels", "gold")
+    assert "Too few labels to fit its thresholds" in output
+    assert (result["stages"][0]["pass_from"], "thresholds: [" in output) == (None, False)
+
+
+def test_a_later_stage_is_not_fitted_on_cases_that_it_never_saw(calibrate):
+    write(rows_of(100), {"type": "cascade", "judges": {"a": COIN, "b": SCORED, "c": TRUTH}})
+    assert (
+        "b: It was not asked about 100 of the cases"
+        in calibrate("suite.yaml", "--labels", "gold")[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--labels", "glod"], "Did you mean 'gold'"),
+        (["--labels", "grade"], "Does the label 'B' pass or fail"),
+        (["--labels", "gold", "--pass-label", "god"], "Did you mean 'good'"),
+        (["--labels", "stray.csv"], "'c999', which no case has"),
+        (["--labels", "twice.csv"], "already has another label"),
+        (["--labels", "gold", "--judge", "k"], "Unknown judge"),
+        (["--labels", "gold", "--agreement", "90"], "between 0.5 and 1"),
+        ([], "has no feedback"),
+    ],
+)
+def test_mistakes_are_named(arguments, message, cli):
+    write([row | {"grade": "B"} for row in rows_of(5)])
+    Path("stray.csv").write_text("id,label\nc999,pass")
+    Path("twice.csv").write_text("id,label\nc1,pass\nc1,fail")
+    code, output = cli("calibrate", "suite.yaml", *arguments)
+    assert (code, message in output) == (2, True), output
+
+
+def test_the_labels_that_pass_can_be_named(calibrate):
+    write(rows_of(41))
+    result, output = calibrate("suite.yaml", "--labels", "gold", "--pass-label", "Bad")
+    assert (result["auroc"][0], "worse than chance" in output) == (0, True)

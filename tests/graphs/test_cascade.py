@@ -1,0 +1,96 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from judgegraph import ConfigError, cascade, check, evaluate, hallucination, rubric
+from judgegraph.testing import ScriptedModel, labelled
+
+RESULTS = {"abstain": (None, "Nothing."), "error": "junk"}
+
+
+def giving(result, name):
+    return check(lambda case: RESULTS.get(result, result), name=name)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "thresholds", "status", "stage"),
+    [
+        (0.9, False, None, "pass", 1),
+        (0.1, True, None, "fail", 1),
+        (0.89, False, None, "fail", 2),
+        (0.11, True, None, "pass", 2),
+        ("abstain", 0.6, None, "pass", 2),
+        ("error", False, None, "fail", 2),
+        (0.8, "error", None, "error", 2),
+        (0.8, "abstain", None, "abstain", 2),
+        (1.0, False, [{"pass_from": None}], "fail", 2),
+        (0.6, False, {"pass_from": 0.6}, "pass", 1),
+        (0.4, True, {"pass_from": 0.2}, "pass", 2),
+    ],
+)
+def test_a_case_goes_on_until_a_stage_is_sure(first, last, thresholds, status, stage):
+    judge = cascade([giving(first, "cheap"), giving(last, "dear")], thresholds=thresholds)
+    verdict = judge.invoke({"output": "x"})["verdict"]
+    assert (verdict.status, verdict.details["stage"]) == (status, stage)
+    assert [child.judge for child in verdict.children] == ["cheap", "dear"][:stage]
+
+
+def test_the_summary_says_what_each_stage_settled_and_what_that_saved():
+    model = ScriptedModel(labelled("fail"))
+    judge = cascade(
+        {
+            "cheap": check(lambda case: float(case.output)),
+            "dear": rubric("Good.", model),
+            "dearest": rubric("Very good.", model),
+        }
+    )
+    report = evaluate([{"output": score} for score in ("1", "0.95", "0", "0.6", "0.4")], judge)
+    assert (report.usage.calls, len(model.requests)) == (2, 2)
+    assert (
+        "cheap settled 3 of 5 (2 pass, 1 fail). dear settled 2 of 2 (0 pass, 2 fail). dearest was "
+        "never needed. That saved about 3 of 5 model calls."
+    ) in " ".join(str(report).split())
+
+
+def test_the_verdict_has_the_claims_of_the_stage_that_decided(leaflets):
+    model = ScriptedModel(labelled("supported"))
+    judge = cascade(hallucination(tools=[leaflets]), hallucination(model))
+    verdict = judge.invoke({"output": "A ticket costs 15 euros.", "contexts": []})["verdict"]
+    assert (verdict.claims[0].label, verdict.children[0].judge) == (
+        "contradicted",
+        "hallucination 1",
+    )
+    assert (verdict.evidence[0].quote, verdict.evidence[0].tool_call) == (
+        "A ticket costs 12 euros.",
+        None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("count", "thresholds", "message"),
+    [
+        (1, None, "two or more"),
+        (3, [{"pass_from": 0.9}], "Expected 2"),
+        (2, [0.9], "Expected 1"),
+        (2, {"pass_form": 0.9}, "Did you mean 'pass_from'"),
+        (2, {"pass_from": 90}, "less than or equal to 1"),
+    ],
+)
+def test_mistakes_are_named(count, thresholds, message):
+    with pytest.raises(ConfigError, match=message):
+        cascade([giving(True, "same")] * count, thresholds=thresholds)
+
+
+def test_a_suite_names_its_stages_and_thresholds_are_in_the_version(cli):
+    Path("cases.jsonl").write_text('{"output": "Open.", "contexts": ["Open."]}')
+    versions = set()
+    for bar in (0.8, 0.9):
+        stages = {"screen": {"type": "hallucination"}, "short": {"type": "length", "max": 9}}
+        judge = {"type": "cascade", "judges": stages, "thresholds": [{"pass_from": bar}]}
+        Path("suite.yaml").write_text(
+            json.dumps({"dataset": "cases.jsonl", "judges": {"c": judge}})
+        )
+        assert "screen settled 1 of 1" in cli("run", "suite.yaml", "--out", "out.jsonl")[1]
+        versions.add(json.loads(Path("out.jsonl").read_text())["version"])
+    assert len(versions) == 2
