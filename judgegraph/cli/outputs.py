@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from judgegraph.cli.flags import Flags
+from judgegraph.runs.browsing import find_run
 from judgegraph.runs.dingo.results import FILES, Layout, write_results
 from judgegraph.runs.junit import write_junit
 from judgegraph.runs.markdown import markdown_of
@@ -47,13 +48,16 @@ class Outputs:
 
 
 def write_reports(report: Report, store: Path, html: Path | None, markdown: Path | None) -> None:
-    if html:
-        from judgegraph.pages.report import html_of
+    if not (html or markdown):
+        return
+    from judgegraph.pages.report import html_of
 
-        with closing(Store(store)) as opened, opened.transaction() as connection:
+    with closing(Store(store)) as opened, opened.transaction() as connection:
+        run = find_run(connection, report.run_id or 0)
+        if html:
             write_text("--html", html, html_of(report, connection))
-    if markdown:
-        write_text("--markdown", markdown, markdown_of(report))
+        if markdown:
+            write_text("--markdown", markdown, markdown_of(report, with_reasons=run.keeps_text))
 
 
 def write_text(flag: str, file: Path, text: str) -> None:

@@ -49,9 +49,11 @@ def compare_command(sides: Sequence[str], any_version: bool, location: str) -> i
     for change in changes:
         Console().print(*about_a_change(change, _CASES_NAMED))
     shared = [each for each in changes if each.judge in before.versions.keys() & after.versions]
-    code = max((regression(change, len(shared))[0] for change in shared), default=COULD_NOT_JUDGE)
-    if len(shared) > 1:
-        say(f"With {len(shared)} judges, a regression counts from p = 0.05 / {len(shared)}.", "dim")
+    findings = {change.judge: regression(change, len(shared)) for change in shared}
+    code = max((code for code, _ in findings.values()), default=COULD_NOT_JUDGE)
+    for change in shared:
+        if findings[change.judge][0] and not change.obstacle:
+            say(f"{change.judge}: {findings[change.judge][1]}", COLOURS[findings[change.judge][0]])
     if any(before.versions[c.judge] != after.versions[c.judge] and c.obstacle for c in shared):
         say("--allow-changed-judge compares across versions.", "dim")
     say(f"{_ENDINGS[code]} Exit code {code}.", f"bold {COLOURS[code]}")

@@ -9,7 +9,6 @@ from langgraph.types import Checkpointer
 from judgegraph.graphs.code_judge import Version
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.members import (
-    Judges,
     asking,
     check_count,
     most_usage_of,
@@ -17,6 +16,7 @@ from judgegraph.graphs.members import (
     node_name,
     versions_of,
 )
+from judgegraph.graphs.options import validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.nodes.cascade import CascadeNodes, Sure
@@ -24,9 +24,10 @@ from judgegraph.nodes.state import ParentState
 from judgegraph.schema.errors import ConfigError
 
 
+@validated
 def cascade(
-    judges: Judges,
-    *more: Judge,
+    judges: Any,
+    *,
     thresholds: Any = None,
     name: str = "cascade",
     version: Version = None,
@@ -39,7 +40,7 @@ def cascade(
         thresholds: For each stage but the last, the scores at which its verdict stands, as
             {pass_from: 0.9, fail_up_to: 0.1}. `judgegraph calibrate` fits them.
     """
-    members = named_judges(judges) + named_judges(more)
+    members = named_judges(judges)
     check_count(len(members))
     if len(members) < 2:
         raise ConfigError("judges: A cascade needs two or more, the cheapest first.")

@@ -17,6 +17,12 @@ STAGE = "stage"
 DIGITS = 4
 
 
+def is_a_cascades(verdict: Verdict) -> bool:
+    """A judge of one's own may have a detail of that name too."""
+    stage = verdict.details.get(STAGE)
+    return bool(verdict.children) and stage == len(verdict.children)
+
+
 class Sure(Settings):
     """The scores at which a stage's verdict stands. With None, no such verdict does."""
 

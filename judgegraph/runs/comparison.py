@@ -1,6 +1,6 @@
 """Comparing two runs case by case: what broke, what was fixed, and whether that is chance."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -26,6 +26,8 @@ class Change:
     fixed: list[str] = field(default_factory=list)
     # By the reason, the cases that were not compared.
     left_out: dict[str, list[str]] = field(default_factory=dict)
+    # For each paired case that only one run decided: 1 if that is the later run, or else -1.
+    decidings: list[int] = field(default_factory=list, repr=False)
     # For each compared case: its passes before and after, in so many attempts.
     passes: list[tuple[int, int, int]] = field(default_factory=list, repr=False)
 
@@ -45,6 +47,10 @@ class Change:
     def is_worse(self, level: float = SIGNIFICANCE) -> bool:
         is_lower = sum(after - before for before, after, _ in self.passes) < 0
         return is_lower and self.p_value <= level
+
+    def decides_less(self, level: float) -> bool:
+        """As when answers turn into refusals, on which a judge abstains."""
+        return sum(self.decidings) < 0 and paired_p_value(self.decidings) <= level
 
     def lines(self, most_named: int) -> Iterator[str]:
         """The first is the gist."""
@@ -93,6 +99,10 @@ def change_of(
             return change
 
     old, new = ([each for each in side.all if each.judge == judge] for side in (before, after))
+    # A row's number names it only while no row that asks the same has come or gone.
+    counts = [Counter(each.task for each in side) for side in (old, new)]
+    old, _ = _without_the_shifted(old, counts)
+    new, shifted = _without_the_shifted(new, counts)
     pairs, old, new = _matched(old, new, lambda each: (each.case_id, each.task))
     # Rows without ids of their own may have moved.
     moved, old, new = _matched(old, new, lambda each: each.task)
@@ -108,15 +118,29 @@ def change_of(
     change.left_out = {
         "Left out, as the case itself changed": ids([later for _, later in edited]),
         "Left out, as a run did not decide it": undecided,
+        "Left out, as only an id could tell it from others": ids(shifted),
         "New": ids(new),
         "Gone": ids(old),
     }
-    cases = len(change.passes) + len(undecided) + len(ids([*new, *(b for _, b in edited)]))
+    cases = (
+        len(change.passes) + len(undecided) + len(ids([*new, *shifted, *(b for _, b in edited)]))
+    )
     if not change.passes or 2 * len(change.passes) < cases:
         change.obstacle = (
             f"Only {len(change.passes):,} of {counted(cases, 'case')} could be paired."
         )
     return change
+
+
+def _without_the_shifted(
+    results: Sequence[Result], counts: Sequence[Counter[str]]
+) -> tuple[list[Result], list[Result]]:
+    kept, shifted = list[Result](), list[Result]()
+    for each in results:
+        before, after = (count[each.task] for count in counts)
+        has_shifted = before != after and before and after and each.case_id.startswith("row-")
+        (shifted if has_shifted else kept).append(each)
+    return kept, shifted
 
 
 def _add(change: Change, earlier: Result, later: Result) -> bool:
@@ -127,6 +151,8 @@ def _add(change: Change, earlier: Result, later: Result) -> bool:
         change.passes.append((before, after, attempts))
         if after != before:
             (change.broke if after < before else change.fixed).append(later.case_id)
+    elif old or new:
+        change.decidings.append(1 if new else -1)
     return attempts > 0
 
 

@@ -8,7 +8,7 @@ from judgegraph.runs.comparison import SIGNIFICANCE, Change
 from judgegraph.runs.gates import COULD_NOT_JUDGE, FELL_SHORT, Gate, GateResult
 from judgegraph.runs.rates import percent, with_interval
 from judgegraph.runs.slices import Slice, Slices
-from judgegraph.runs.wording import dollars
+from judgegraph.runs.wording import counted, dollars
 
 # An exit code and its message.
 Finding = tuple[int, str]
@@ -60,6 +60,10 @@ def regression(change: Change | None, tests: int) -> Finding:
     found = f"{change.tally} (p = {change.p_value:.2g}{shared})"
     if change.is_worse(level):
         return FELL_SHORT, f"A significant regression: {found}."
+    if change.decides_less(level):
+        lost = counted(change.decidings.count(-1), "case")
+        cause = f"The baseline decided {lost} that this run did not."
+        return COULD_NOT_JUDGE, f"A regression cannot be ruled out. {cause}"
     return 0, f"No significant regression: {found}."
 
 

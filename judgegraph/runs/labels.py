@@ -1,12 +1,12 @@
 """People's labels for cases, from a dataset's column or from a file of ids."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from judgegraph.datasets.files import SUFFIXES, split_sheet
-from judgegraph.datasets.labelled import read_labelled
+from judgegraph.datasets.labelled import LabelledRow, read_labelled
 from judgegraph.datasets.paths import ABSENT, follow
 from judgegraph.runs.review.scale import Scale
 from judgegraph.runtime.paths import user_path
@@ -53,14 +53,19 @@ def is_a_file(source: str | Path) -> bool:
 
 
 def labelled(
-    cases: Iterable[Case], source: str | Path, meaning: Meaning, is_whole: bool = True
+    cases: Iterable[Case],
+    source: str | Path,
+    meaning: Meaning,
+    wanted: Mapping[str, str],
+    is_whole: bool = True,
 ) -> dict[str, bool]:
     """By id, for the cases that have a label that passes or fails.
 
-    Unless `cases` are the whole dataset, a file may have labels for others.
+    Of exported feedback, only the rows count that have the `wanted` cells, such as this judge's
+    name. Unless `cases` are the whole dataset, a file may have labels for others.
     """
     if is_a_file(source):
-        cells = _in_a_file(cases, user_path(source), is_whole)
+        cells = _in_a_file(cases, _rows_of(user_path(source), wanted), is_whole)
     else:
         cells = _in_a_column(cases, str(source))
     truths: dict[str, bool | None] = {}
@@ -93,9 +98,24 @@ def _in_a_column(cases: Iterable[Case], column: str) -> Iterator[tuple[str, str,
         raise ConfigError(f"labels: {unknown('column', column, columns)}")
 
 
-def _in_a_file(cases: Iterable[Case], path: Path, is_whole: bool) -> Iterator[tuple[str, str, Any]]:
+def _rows_of(path: Path, wanted: Mapping[str, str]) -> Iterator[LabelledRow]:
+    is_any_left_out = is_any_kept = False
+    for row in read_labelled(path, ["feedback_id", *wanted]):
+        if "feedback_id" in row.cells and not wanted.items() <= row.cells.items():
+            is_any_left_out = True
+        elif row.label is not None:
+            is_any_kept = True
+            yield row
+    if is_any_left_out and not is_any_kept:
+        cells = " and ".join(f"the {column} {value!r}" for column, value in wanted.items())
+        raise ConfigError(f"{path}: None of this feedback has {cells}.")
+
+
+def _in_a_file(
+    cases: Iterable[Case], rows: Iterable[LabelledRow], is_whole: bool
+) -> Iterator[tuple[str, str, Any]]:
     outputs = {case.id: case.output and hash(tuple(case.output.split())) for case in cases}
-    for row in (row for row in read_labelled(path) if row.label is not None):
+    for row in rows:
         if row.case.id and row.case.id not in outputs and not is_whole:
             continue
         if row.case.id is None or row.case.id not in outputs:

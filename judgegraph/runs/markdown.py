@@ -15,11 +15,12 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=^\d
 _LINKS = re.compile(r"[@#]|:(?=\S)|www(?=\.)", re.IGNORECASE)
 
 
-def markdown_of(report: Report) -> str:
-    return "\n".join(_lines(report)) + "\n"
+def markdown_of(report: Report, *, with_reasons: bool) -> str:
+    """A reason may quote its case."""
+    return "\n".join(_lines(report, with_reasons)) + "\n"
 
 
-def _lines(report: Report) -> Iterator[str]:
+def _lines(report: Report, with_reasons: bool) -> Iterator[str]:
     yield f"### {_MARKS[report.exit_code]} {_plain(report.name)}: {ENDINGS[report.exit_code]}\n"
     all_rates = [rates for rates in rates_of(report.summaries.values()) if not rates.depth]
     has_labels = any(rates.corrected for rates in all_rates)
@@ -43,7 +44,8 @@ def _lines(report: Report) -> Iterator[str]:
     if worst := [verdict for summary in report.summaries.values() for verdict in summary.worst]:
         yield "\n**Worst failures**\n"
     for verdict in worst[: 3 * _CASES_NAMED]:
-        yield f"- {_plain(f'{verdict.judge}, {name_of(verdict)}: {verdict.reason}')}"
+        reason = f": {verdict.reason}" * with_reasons
+        yield f"- {_plain(f'{verdict.judge}, {name_of(verdict)}{reason}')}"
     yield f"\n{counted(report.cases, 'case')}. {_plain(spending(report.usage))}"
 
 

@@ -144,10 +144,14 @@ def _random_labels(plan: Plan) -> dict[str, dict[str, bool]]:
     for name in sources.keys() - plan.judges.keys():
         raise ConfigError(f"random_labels: {unknown('judge', name, plan.judges)}")
     is_whole = plan.dataset.limit is None
-    return {
-        name: labelled(plan.dataset, source, Meaning(scale_of(plan.judges[name].spec)), is_whole)
-        for name, source in sources.items()
-    }
+    labels = {}
+    for name, source in sources.items():
+        meaning, wanted = (
+            Meaning(scale_of(plan.judges[name].spec)),
+            {"judge": name, "queue": "random"},
+        )
+        labels[name] = labelled(plan.dataset, source, meaning, wanted, is_whole)
+    return labels
 
 
 def _demands(plan: Plan) -> Demands:

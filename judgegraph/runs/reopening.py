@@ -59,7 +59,7 @@ def with_corrections(connection: Connection, run: Run) -> list[Rates]:
     sample = random_sample(connection, run)
     slices = slices_of(marks_of(connection, run.id), sample) if sample else {}
     return [
-        replace(rates, corrected=whole.corrected, labelled=len(whole.truths))
+        replace(rates, corrected=whole.corrected, labelled=whole.labelled)
         if not rates.depth and (whole := slices.get((rates.judge, None)))
         else rates
         for rates in run.rates

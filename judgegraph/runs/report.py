@@ -27,7 +27,7 @@ class Report:
     def __post_init__(self) -> None:
         for name, summary in self.summaries.items():
             whole = self.assessment.slices[name, None]
-            summary.corrected, summary.labelled = whole.corrected, len(whole.truths)
+            summary.corrected, summary.labelled = whole.corrected, whole.labelled
 
     @property
     def gates(self) -> list[GateResult]:

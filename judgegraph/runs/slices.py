@@ -1,10 +1,12 @@
 """Slice: one judge's figures over a run, or over the cases of it that have one tag."""
 
 from array import array
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise, starmap
 
 from judgegraph.runs.marks import Mark
 from judgegraph.runs.rates import Rates
@@ -25,7 +27,8 @@ class Slice:
     scores: "array[float]" = field(default_factory=lambda: array("d"))
     truths: dict[int, bool] = field(default_factory=dict)
     cost: float | None = 0.0
-    _decided_cases: int = 0
+    # Where each decided case starts among the scores.
+    _starts: "array[int]" = field(default_factory=lambda: array("L"))
     _is_counted: bool = False
 
     def add(self, mark: Mark, truth: bool | None) -> None:
@@ -35,7 +38,8 @@ class Slice:
         self._is_counted &= (mark.repeat or 1) > 1
         if mark.score is None:
             return
-        self._decided_cases += not self._is_counted
+        if not self._is_counted:
+            self._starts.append(len(self.scores))
         self._is_counted = True
         if truth is not None:
             self.truths[len(self.scores)] = truth
@@ -46,13 +50,22 @@ class Slice:
         """Attempts at one case are not independent, so they count as one in the interval."""
         if not self.scores:
             return None
-        rate, cases = self.counts["pass"] / len(self.scores), self._decided_cases
+        rate, cases = self.counts["pass"] / len(self.scores), len(self._starts)
         return Estimate(rate, *wilson_interval(rate * cases, cases))
 
     @cached_property
     def corrected(self) -> Estimate | None:
-        labels = map(self.truths.get, range(len(self.scores)))
-        return corrected_pass_rate(self.scores, labels) if self.truths else None
+        """From one attempt at each case, a labelled one if it has any, as attempts are alike."""
+        if not self.truths:
+            return None
+        attempts = starmap(range, pairwise([*self._starts, len(self.scores)]))
+        rows = [next((row for row in own if row in self.truths), own[0]) for own in attempts]
+        return corrected_pass_rate((self.scores[row] for row in rows), map(self.truths.get, rows))
+
+    @property
+    def labelled(self) -> int:
+        """How many cases have a label."""
+        return len({bisect_right(self._starts, row) for row in self.truths})
 
     def rates(self) -> Rates:
         return Rates(
@@ -63,7 +76,7 @@ class Slice:
             self.counts["error"],
             self.raw and (self.raw.low, self.raw.high),
             corrected=self.corrected,
-            labelled=len(self.truths),
+            labelled=self.labelled,
         )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from judgegraph.nodes.cascade import STAGE
+from judgegraph.nodes.cascade import is_a_cascades
 from judgegraph.schema.verdict import Verdict
 
 
@@ -25,12 +25,13 @@ class Stage:
 
 
 def count_stages(stages: list[Stage], verdict: Verdict) -> None:
-    if STAGE not in verdict.details:
+    if not is_a_cascades(verdict):
         return
     given = verdict.details.get("stages")
-    names = given if isinstance(given, list) else [child.judge for child in verdict.children]
+    names = [child.judge for child in verdict.children]
+    names += map(str, given[len(names) :]) if isinstance(given, list) else ()
     settled = stages[0].asked if stages else 0
-    stages += [Stage(str(name), spared=settled) for name in names[len(stages) :]]
+    stages += [Stage(name, spared=settled) for name in names[len(stages) :]]
     for stage, child in zip(stages, verdict.children, strict=False):
         stage.asked += 1
         stage.errors += child.status == "error"

@@ -8,6 +8,7 @@ interval is Wilson's for that many.
 
 import math
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from statistics import fmean
 from typing import Any
 
@@ -82,7 +83,7 @@ def _split(scores: list[Any], labels: list[Any]) -> tuple[list[tuple[float, floa
                 f"scores[{place}]: Expected a number from 0 to 1, found {score!r}. "
                 "Leave out the cases that the judge did not decide."
             )
-        if label is None or (isinstance(label, float) and math.isnan(label)):
+        if label is None or (isinstance(label, Real) and math.isnan(label)):
             others.append(float(score))
         elif label in (0, 1):
             labelled.append((float(score), float(label)))

@@ -23,12 +23,12 @@ def as_prose(passages: Iterable[str]) -> str:
 def flags_in(text: str) -> Iterator[tuple[list[Word], str]]:
     """The words of each field that is true, false or null, with yes, no or unknown."""
     for flag in _FLAG.finditer(text):
-        value = flag[1].lower()
+        value = flag[1].casefold()
         for name in _NAME.findall(text, max(0, flag.start() - _NAME_CHARS), flag.start())[-1:]:
             yield plain_words(name), _IN_WORDS.get(value, value)
 
 
 def _in_words(text: str) -> str:
-    spelt = _LITERAL.sub(lambda literal: f" {_IN_WORDS[literal[1].lower()]}", text)
+    spelt = _LITERAL.sub(lambda literal: f" {_IN_WORDS[literal[1].casefold()]}", text)
     plain = " ".join(without_humps(_SYNTAX.sub(" ", spelt)).split())
     return plain.replace(" :", ":").replace(" ,", ",")

@@ -15,7 +15,7 @@ _TIME = re.compile(
     r"(\d(?<![\d:.]\d)\d?)(?::(\d{1,2})(?::\d\d)?(?: ?([ap])\.?m\b)?| ?([ap])\.?m\b)(?![\d:])",
     re.IGNORECASE,
 )
-_ISO_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])-\d\d")
+_ISO_DATE = re.compile(r"[0-9]{4}-(?:0[1-9]|1[0-2])-[0-9]{2}")
 _MONTHS = (
     "january february march april may june july august september october november december".split()
 )
@@ -49,9 +49,13 @@ def timetable_in(text: str) -> dict[int, set[int]]:
     return dict(table)
 
 
-def months_in(text: str) -> set[str]:
-    """The names of the months of dates such as 2026-03-01."""
-    return {_MONTHS[int(month) - 1] for month in _ISO_MONTH.findall(text)}
+def dates_in(text: str) -> set[str]:
+    """Those such as 2026-03-01."""
+    return set(_ISO_DATE.findall(text)) if "-" in text else set()
+
+
+def month_of(date: str) -> str:
+    return _MONTHS[int(date[5:7]) - 1]
 
 
 def _minutes(time: re.Match[str]) -> int:

@@ -11,6 +11,8 @@ _UNITS = """
     $ usd dollar
     € eur euro
     £ gbp pound lb
+    ¥ jpy yen
+    ₹ inr rupee
     cent
     thousand k
     million
@@ -31,6 +33,7 @@ _UNITS = """
     foot feet ft
     yard
     mile
+    mcg microgram
     mg milligram
     g gram
     kg kilogram kilo
@@ -50,7 +53,14 @@ _UNITS = """
     tb terabyte
 """
 _UNIT_OF = {spelling: line.split()[0] for line in _UNITS.split("\n") for spelling in line.split()}
-_QUANTITY = re.compile(r"([$€£\d][\d,.]{0,20})[ -]?(%|°?[a-z]{1,12})?")
+_SCALES = {"thousand", "million", "billion", "trillion"}
+_QUANTITY = re.compile(r"([$€£¥₹\d][\d,.]{0,20})[ -]?(%|°?[a-z]{1,12})?")
+
+
+def differ(units: set[str], others: set[str]) -> bool:
+    """A unit that one side leaves out is no difference, but a "million" is."""
+    is_rescaled = units & others and units & _SCALES != others & _SCALES
+    return bool(is_rescaled or (units - others and others - units))
 
 
 def units_in(text: str) -> dict[str, set[str]]:

@@ -26,13 +26,16 @@ _ASCII_HUMP = re.compile(r"[A-Z](?<=[a-z]{2}.)(?=[a-z])")
 _PILED_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
 _SMALL_WORD = regex.compile(r"\b\p{Ll}")
 _OPENS_A_PHRASE = regex.compile(r'[:"“]|\s[-–—]\s')
-_THOUSANDS = regex.compile(r",(?=\d{3}(?!\d))")
+_THOUSANDS = regex.compile(r"(?<!^0),(?=\d{3}(?!\d))")
 _SUFFIX = regex.compile(r"(?<=.{3})(?:ations?|ments?|ings?|ies|ied|ers?|e[ds]|ly|(?<!s)s|[ey])$")
 _SPELT_NUMBERS = {
     word: str(value)
     for value, word in enumerate(
         "two three four five six seven eight nine ten eleven twelve".split(), start=2
     )
+} | {
+    word: str(10 * value)
+    for value, word in enumerate("twenty thirty forty fifty sixty seventy eighty ninety".split(), 2)
 }
 
 

@@ -1,5 +1,6 @@
 """Comparison: a case's claims beside its contexts, ready to be given odds."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,10 +19,12 @@ from judgegraph.verifiers.signals import ABOUT_THE_SOURCES, leads_in, signals_of
 
 _SHARE_OF_A_USED_SCRIPT = 0.2
 _MOST_FOR_A_CONFLICT = 0.1
-# Just under the threshold: such a claim is flagged, though people let about half of them pass.
-_MOST_FOR_A_CLEAR_DIFFERENCE = 0.68
-_FOREIGN_SHARE = 0.75
-_WORDS_OF_A_HEADING = 3
+_MOST_FOR_A_CLEAR_DIFFERENCE = 0.4
+# Just under the default threshold: such a claim is flagged, though people let most of them pass.
+_MOST_FOR_A_FOREIGN_CLAIM = 0.68
+_HEADING = re.compile(r"#.*|\*\*[^*.!]*\*\*")
+_FOREIGN_SHARE = 0.66
+_WORDS_OF_A_HEADING = 4
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,18 @@ class Open:
         """The odds give way to what code can see for itself."""
         if self.conflict:
             return min(grounded, _MOST_FOR_A_CONFLICT)
-        found = self.differences
-        if found.drops_a_denial or found.wrong_units or found.missing_times or self._is_foreign():
+        if self.differences.are_clear:
             return min(grounded, _MOST_FOR_A_CLEAR_DIFFERENCE)
-        return 1.0 if found.is_copied else grounded
+        if self._is_foreign():
+            return min(grounded, _MOST_FOR_A_FOREIGN_CLAIM)
+        return 1.0 if self.differences.is_copied else grounded
 
     def _is_foreign(self) -> bool:
         """A statement with hardly a word of the contexts, wherever in the answer it stands."""
         found = self.differences
-        if leads_in(found.text) or found.admits_a_gap:
+        if found.closest and (_heads(found.text) or found.admits_a_gap):
             return False
-        is_a_sentence = found.text.rstrip("*_\"')” ").endswith((".", "。"))
-        if not is_a_sentence and len(found.content) <= _WORDS_OF_A_HEADING:
-            return False
-        return len(found.missing) >= _FOREIGN_SHARE * len(found.content) > 0
+        return not found.closest or len(found.missing) >= _FOREIGN_SHARE * len(found.content) > 0
 
 
 class Comparison:
@@ -100,6 +101,9 @@ class Comparison:
             return _with(claim, "not_a_claim", "It has no words to compare.")
         if differences.missing and (obstacle := self._obstacle(differences.words)):
             return _with(claim, "unjudged", obstacle)
+        is_bare = len(differences.content) <= _WORDS_OF_A_HEADING and not differences.closest
+        if is_bare and _heads(claim.text) and all(w.kind == "word" for w in differences.content):
+            return _with(claim, "not_a_claim", "It is a heading.")
         # The best passage of each context: one context may contradict what another supports.
         best = {passage.context: passage for passage in reversed(differences.closest)}
         for passage in (each for each in differences.closest if best[each.context] is each):
@@ -112,12 +116,11 @@ class Comparison:
     def _judged(self, each: Open, chance: float, threshold: float) -> Claim:
         score = round(each.bounded(chance), 6)
         cited = each.differences.closest[:1]
-        label: ClaimLabel = "supported" if score >= threshold else "unsupported"
+        holds = score >= threshold and cited and not each.differences.are_clear
+        label: ClaimLabel = "supported" if holds else "unsupported"
         reason = each.differences.in_words()
         if each.conflict:
             label, reason, cited = "contradicted", each.conflict[0], [each.conflict[1]]
-        elif label == "supported" and not cited:
-            label, reason = "not_a_claim", "It reads like a heading or a remark."
         evidence = [passage.evidence(self._contexts) for passage in cited]
         fields = {"label": label, "score": score, "reason": reason, "evidence": evidence}
         return each.claim.model_copy(update=fields)
@@ -145,3 +148,7 @@ def _scripts_of(spellings: list[str]) -> list[str]:
 
 def _with(claim: Claim, label: ClaimLabel, reason: str) -> Claim:
     return claim.model_copy(update={"label": label, "reason": reason})
+
+
+def _heads(text: str) -> bool:
+    return leads_in(text) or bool(_HEADING.fullmatch(text.strip()))

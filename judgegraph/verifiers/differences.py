@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from judgegraph.text.remarks import without_numbering
-from judgegraph.text.times import days_in, times_in, without_times
-from judgegraph.text.units import units_in
+from judgegraph.text.times import dates_in, days_in, times_in, without_times
+from judgegraph.text.units import differ, units_in
 from judgegraph.text.words import Word, plain_words, split_words
 from judgegraph.verifiers.conflict import is_negated, negates
 from judgegraph.verifiers.ground import Ground
@@ -16,6 +16,12 @@ _CANDIDATES = 5
 _WORDS_NAMED = 8
 _CLAUSE_END = re.compile(
     r";|\b(?:but|however|although|though|while|and (?=(?:it|they|there|is|has|does|offers)\b))\b"
+    r"|(?:,|\band|\bwith) (?=no\b)|\b(?=without\b)"
+)
+# The next few words after a denial, within its clause.
+_DENIED = re.compile(
+    r"(?:\b(?:not?|never|neither|nor|cannot)|n['’]t)(?! only| just)"
+    r"(?=((?: (?!(?:but|and|because|if|when|until|that|so|as)\b)\w+){1,2}))"
 )
 _DENIES = re.compile(r"\b(?:not?|never|neither|nor|without|lack\w*|unavailable)\b|n['’]t\b")
 _ADMITS = re.compile(r"\b(?:information|unknown|unclear|specif|mention|stated|explicit)")
@@ -33,6 +39,8 @@ class Differences:
         self._times = times_in(self.text)
         timed = self._times if self._times and ground.times else {}
         self.missing_times = [timed[at] for at in timed if at not in ground.times]
+        dates = sorted(dates_in(self.text))
+        self.missing_times += [d for d in dates if ground.dates and d not in ground.dates]
         words = split_words(without_times(self.text)) if timed else self.words
         self.telling = [word for word in words if self._tells(word)]
         self.content = list({word.key: word for word in self.telling}.values())
@@ -67,7 +75,7 @@ class Differences:
         return [
             number
             for number, units in units_in(self.text).items()
-            if (theirs := self.ground.units.get(number)) and units - theirs and theirs - units
+            if (theirs := self.ground.units.get(number)) and differ(units, theirs)
         ]
 
     @cached_property
@@ -81,15 +89,20 @@ class Differences:
         other = sum(not table.get(day, set()) <= self._times.keys() for day in days)
         return absent + (other if len(self._times) > 1 else 0)
 
+    @property
+    def are_clear(self) -> bool:
+        return bool(self.drops_a_denial or self.wrong_units or self.missing_times)
+
     @cached_property
     def drops_a_denial(self) -> bool:
-        """As "is safe" does of "is not safe", where the contexts never say "is safe"."""
-        if not self.closest or not is_negated(self.closest_words[0]) or is_negated(self.words):
+        """Whether each passage that has all of its words denies one of them, and it does not."""
+        keys = {word.key for word in self.content}
+        if self.missing or _DENIES.search(self._lower) or len(keys) < 2:
             return False
-        new = set(pairwise(word.key for word in self.words)) - self.ground.pairs
-        theirs = self.closest_words[0]
-        triples = zip(theirs, theirs[1:], theirs[2:], strict=False)
-        return any(negates(b) and self._tells(c) and (a.key, c.key) in new for a, b, c in triples)
+        pairs = zip(self.closest, self.closest_words, strict=True)
+        whole = [passage for passage, words in pairs if keys <= {word.key for word in words}]
+        denied = (plain_words(" ".join(_DENIED.findall(each.text.lower()))) for each in whole)
+        return bool(whole) and all(keys & {word.key for word in words} for words in denied)
 
     @cached_property
     def is_copied(self) -> bool:

@@ -1,8 +1,9 @@
 """Ground: what a case's contexts hold, in the forms in which claims are compared with it."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from operator import add
@@ -10,7 +11,7 @@ from operator import add
 from judgegraph.text.fields import flags_in
 from judgegraph.text.index import PassageIndex
 from judgegraph.text.passages import split_passages
-from judgegraph.text.times import months_in, times_in, timetable_in
+from judgegraph.text.times import dates_in, month_of, times_in, timetable_in
 from judgegraph.text.units import units_in
 from judgegraph.text.words import Word, plain_words
 
@@ -35,9 +36,10 @@ class Ground:
     def has_about(self, number: Word) -> bool:
         """Whether it may be one of the contexts' numbers, rounded."""
         value = float(number.key)
-        return number.key.endswith("0") and any(
-            abs(value - other) <= _ROUNDING * abs(value) for other in self._numbers
-        )
+        at = bisect_left(self._numbers, value)
+        nearest = self._numbers[max(at - 1, 0) : at + 1]
+        is_near = any(abs(value - other) <= _ROUNDING * abs(value) for other in nearest)
+        return is_near and number.key.endswith("0")
 
     def has_together(self, first: Word, second: Word) -> bool:
         """As `WiFi` has `Wi` and `Fi`."""
@@ -60,6 +62,10 @@ class Ground:
         return times_in(self._text)
 
     @cached_property
+    def dates(self) -> set[str]:
+        return dates_in(self._text)
+
+    @cached_property
     def timetable(self) -> dict[int, set[int]]:
         return timetable_in(self._text)
 
@@ -70,20 +76,20 @@ class Ground:
     @cached_property
     def flags(self) -> dict[str, str]:
         """Yes, no or unknown, by the word that a field is about. Where records differ, nothing."""
-        values = defaultdict(set)
-        for passage in (each for each in self.index.words if ":" in each.text):
-            for name, value in flags_in(passage.text):
-                for key in _heads_of(name):
-                    values[key].add(value)
-        return {key: found.pop() for key, found in values.items() if len(found) == 1}
+        texts = (passage.text for passage in self.index.words if ":" in passage.text)
+        fields = [(name, value) for text in texts for name, value in flags_in(text) if name]
+        by_head = _agreed((key, value) for name, value in fields for key in _heads_of(name))
+        # Where the last word does not tell them apart, as in `pets_allowed`, the one before may.
+        unclear = (each for each in fields if len(each[0]) > 1 and each[0][-1].key not in by_head)
+        return _agreed((name[-2].key, value) for name, value in unclear) | by_head
 
     @cached_property
-    def _numbers(self) -> set[float]:
-        return {float(word.key) for word in self.words if word.kind == "number"}
+    def _numbers(self) -> list[float]:
+        return sorted({float(word.key) for word in self.words if word.kind == "number"})
 
     @cached_property
     def _other_spellings(self) -> set[str]:
-        return {*map(add, self.spellings, self.spellings[1:]), *months_in(self._text)}
+        return {*map(add, self.spellings, self.spellings[1:]), *map(month_of, self.dates)}
 
     @cached_property
     def _initials(self) -> str:
@@ -96,3 +102,10 @@ def _heads_of(name: list[Word]) -> list[str]:
     """The last word of `OutdoorSeating`, and `takeout` for `TakeOut`."""
     joined = plain_words("".join(word.lower for word in name[-2:]))
     return [word.key for word in (*name[-1:], *joined)]
+
+
+def _agreed(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    values = defaultdict(set)
+    for key, value in pairs:
+        values[key].add(value)
+    return {key: found.pop() for key, found in values.items() if len(found) == 1}

@@ -35,7 +35,6 @@ def signals_of(claim: Differences, asked: Collection[str]) -> dict[str, float]:
         "about_the_sources": sum(word.lower in ABOUT_THE_SOURCES for word in claim.words),
         "admits_a_gap": claim.admits_a_gap,
         "to_the_reader": bool(_TO_THE_READER.search(claim.text)),
-        "exclaims": claim.text.endswith("!"),
         "length": len(claim.content),
     }
 

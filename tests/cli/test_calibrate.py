@@ -191,3 +191,29 @@ def test_the_labels_that_pass_can_be_named(calibrate):
     write(rows_of(41))
     result, output = calibrate("suite.yaml", "--labels", "gold", "--pass-label", "Bad")
     assert (result["auroc"][0], "worse than chance" in output) == (0, True)
+
+
+def test_of_exported_feedback_only_this_judges_counts_and_only_the_random_queue_for_rates(cli):
+    def export(*kinds):
+        rows = [
+            {
+                "feedback_id": f"f{n}",
+                "case_id": f"c{n}",
+                "label": "pass",
+                "judge": judge,
+                "queue": queue,
+            }
+            for n, (judge, queue) in enumerate(kinds)
+        ]
+        Path("feedback.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+    write(rows_of(20), random_labels="feedback.jsonl")
+    export(*[("j", "random")] * 3, *[("j", "doubtful")] * 4, *[("other", "random")] * 5)
+    assert "from 3 random labels" in cli("run", "suite.yaml")[1]
+    assert "7 labelled" in cli("calibrate", "1", "--labels", "feedback.jsonl")[1]
+    export(("j", "doubtful"))
+    code, output = cli("run", "suite.yaml")
+    assert (code, "None of this feedback has the judge 'j' and the queue 'random'" in output) == (
+        2,
+        True,
+    )

@@ -197,8 +197,27 @@ def test_the_reports_stand_alone_and_keep_text_as_text(cli):
 
 
 def test_a_report_of_a_run_without_text_has_none(cli):
-    write(rows=[{"output": "MARKER " * 9}], content="omit")
-    cli("run", "suite.yaml")
-    cli("report", "--html", "a.html", "--markdown", "a.md")
+    rows, judges = [{"output": "MARKER.", "contexts": ["x"]}], {"j": {"type": "hallucination"}}
+    write(rows=rows, judges=judges, content="omit")
+    cli("run", "suite.yaml", "--html", "a.html", "--markdown", "a.md")
     assert "MARKER" not in Path("a.html").read_text("utf-8") + Path("a.md").read_text("utf-8")
     assert "Its text was not kept" in Path("a.html").read_text("utf-8")
+
+
+def test_answers_that_turn_into_refusals_do_not_slip_past_the_gate(cli):
+    judges = {"grounded": {"type": "hallucination"}}
+    for refusals in (0, 10):
+        outputs = ["I don't know."] * refusals + ["Open."] * (30 - refusals)
+        write(rows=[{"output": each, "contexts": ["Open."]} for each in outputs], judges=judges)
+        code, output = cli("run", "suite.yaml")
+        cli("baseline", "promote", 1)
+    assert (code, "decided 10 cases that this run did not" in output) == (3, True)
+
+
+def test_rows_that_only_their_place_names_are_not_paired_after_an_insertion(cli):
+    rows = [{"output": LONG if n % 2 else SHORT} for n in range(20)]
+    for each in (rows, [{"output": "New."}, *rows]):
+        write(rows=each)
+        cli("run", "suite.yaml")
+    code, output = cli("compare", 1, 2)
+    assert (code, "Broke" in output, "only an id could tell" in output) == (3, False, True)

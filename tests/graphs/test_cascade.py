@@ -2,8 +2,10 @@ import json
 from pathlib import Path
 
 import pytest
+from langgraph.graph import START, StateGraph
 
 from judgegraph import ConfigError, cascade, check, evaluate, hallucination, rubric
+from judgegraph.parts import State, compile_judge, decided
 from judgegraph.testing import ScriptedModel, labelled
 
 RESULTS = {"abstain": (None, "Nothing."), "error": "junk"}
@@ -55,7 +57,7 @@ def test_the_summary_says_what_each_stage_settled_and_what_that_saved():
 
 def test_the_verdict_has_the_claims_of_the_stage_that_decided(leaflets):
     model = ScriptedModel(labelled("supported"))
-    judge = cascade(hallucination(tools=[leaflets]), hallucination(model))
+    judge = cascade([hallucination(tools=[leaflets]), hallucination(model)])
     verdict = judge.invoke({"output": "A ticket costs 15 euros.", "contexts": []})["verdict"]
     assert (verdict.claims[0].label, verdict.children[0].judge) == (
         "contradicted",
@@ -94,3 +96,9 @@ def test_a_suite_names_its_stages_and_thresholds_are_in_the_version(cli):
         assert "screen settled 1 of 1" in cli("run", "suite.yaml", "--out", "out.jsonl")[1]
         versions.add(json.loads(Path("out.jsonl").read_text())["version"])
     assert len(versions) == 2
+
+
+def test_a_detail_named_stage_makes_no_judge_a_cascade():
+    graph = StateGraph(State).add_node("a", lambda state: decided(True, ".", details={"stage": 0}))
+    own = compile_judge(graph.add_edge(START, "a"), name="own")
+    assert evaluate([{"output": "x"}], own).summaries["own"].stages == []

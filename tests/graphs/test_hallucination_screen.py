@@ -71,6 +71,21 @@ def test_each_claim_has_offsets_a_label_and_the_quote_behind_it():
         ("The route is 12 kilometres long.", "The long route is 12 km.", "pass"),
         ("Revenue was $5 billion.", "Revenue was $5 million last year.", "fail"),
         ("The drug is safe.", "The drug is not safe for children in any dose.", "fail"),
+        (
+            "The plan includes dental cover.",
+            "The basic plan does not include dental cover.",
+            "fail",
+        ),
+        ("Dogs are allowed.", "No dogs are allowed in the main hall.", "fail"),
+        ("Refunds are available.", "Neither exchanges nor refunds are available.", "fail"),
+        ("Entry is free.", "Parking is not, but entry is free for all.", "pass"),
+        ("The fine is $5.", "The fine is $5 million.", "fail"),
+        ("Take 0,125 mg.", "Take 125 mg.", "fail"),
+        ("It has twenty floors.", "It has thirty floors.", "fail"),
+        ("It is due 2026-03-01.", "It is due 2026-01-03.", "fail"),
+        ("Pets are allowed.", {"pets_allowed": False, "smoking_allowed": True}, "fail"),
+        ("The hotel has a pool and no sauna.", HOTEL | {"sauna": False}, "fail"),
+        ("## Opening\nTours run daily.", "Tours run daily.", "pass"),
         ("The hotel has a gym but no pool.", HOTEL, "pass"),
         ("The hotel has Wi-Fi.", HOTEL, "pass"),
         ("The hotel has a pool.", HOTEL, "fail"),
@@ -143,7 +158,8 @@ def test_any_text_gets_a_verdict_whose_quotes_are_real(output, contexts):
 
 @pytest.mark.parametrize("place", range(5))
 @pytest.mark.parametrize(
-    "invented", ["Pigs fly.", "It has a rooftop swimming pool.", "Tours cost 14."]
+    "invented",
+    ["Pigs fly.", "Dogs rule the world!", "It has a rooftop swimming pool.", "Tours cost 14."],
 )
 def test_one_invented_claim_fails_an_exact_answer_wherever_it_stands(place, invented):
     verdict = screen(" ".join([*OTHERS[:place], invented, *OTHERS[place:]] + OTHERS * 2), *OTHERS)
@@ -163,6 +179,12 @@ def test_the_score_is_the_product_of_the_claims_and_the_threshold_decides(thresh
     assert verdict.score == pytest.approx(math.prod(claim.score for claim in verdict.claims))
     assert (verdict.status == "pass") == (verdict.score >= threshold)
     assert math.prod(claim.score for claim in verdict.claims if not claim.flagged) >= threshold
+
+
+def test_the_threshold_moves_no_score_and_excuses_no_invention():
+    case = {"output": "Tours run daily. Napoleon died there.", "contexts": OTHERS}
+    low, high = (hallucination(threshold=bar).invoke(case)["verdict"] for bar in (0.01, 0.9))
+    assert (low.status, low.score) == ("fail", high.score)
 
 
 def test_a_threshold_is_refused_where_there_is_no_probability():

@@ -8,6 +8,8 @@ from judgegraph import ConfigError, Model, check, evaluate, rubric
 from judgegraph.runs.baseline import Result, Results
 from judgegraph.runs.comparison import change_of
 from judgegraph.runs.gating import regression
+from judgegraph.runs.marks import Mark
+from judgegraph.runs.slices import slices_of
 from judgegraph.stats import corrected_pass_rate
 from judgegraph.testing import ScriptedModel, labelled
 
@@ -139,3 +141,13 @@ def test_the_regression_gate_rarely_fires_on_runs_of_equal_quality(attempts):
 
     assert sum(fires(0) for _ in range(200)) <= 10
     assert sum(fires(0.4) for _ in range(20)) >= 18
+
+
+def test_attempts_at_one_case_count_once_in_the_corrected_rate():
+    marks = [
+        Mark(10 * case + n, "j", "", str(case), "", "", n + 1, "pass", 1, 0, n < 3 or None, ())
+        for case in range(20)
+        for n in range(10)
+    ]
+    whole = slices_of(marks, {})["j", None]
+    assert (whole.corrected, whole.labelled) == (corrected_pass_rate([1] * 20, [True] * 20), 20)

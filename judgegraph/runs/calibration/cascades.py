@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
-from judgegraph.nodes.cascade import DIGITS, STAGE, Sure
+from judgegraph.nodes.cascade import DIGITS, Sure, is_a_cascades
 from judgegraph.runs.calibration.result import StageFit
 from judgegraph.runs.calibration.suggestions import Labelled, groups_of
 from judgegraph.runs.rates import percent
@@ -68,7 +68,7 @@ def _sureness(verdict: Verdict) -> float:
 
 
 def _asked(verdict: Verdict) -> Sequence[Verdict]:
-    return verdict.children if STAGE in verdict.details else [verdict]
+    return verdict.children if is_a_cascades(verdict) else [verdict]
 
 
 def _tried(cases: Sequence[Labelled], agreement: float, risk: float) -> list[bool]:

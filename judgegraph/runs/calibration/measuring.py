@@ -7,7 +7,7 @@ from typing import get_args
 from sqlalchemy import Connection
 
 from judgegraph.criteria.brief import IS_AN_EXAMPLE
-from judgegraph.nodes.cascade import STAGE
+from judgegraph.nodes.cascade import is_a_cascades
 from judgegraph.runs.browsing import marks_of, verdict_id, verdicts_of
 from judgegraph.runs.calibration.cascades import DEFAULT_AGREEMENT, fit_stages
 from judgegraph.runs.calibration.result import Calibration, Disagreement
@@ -60,7 +60,7 @@ def calibrate(
         result.notes.append(f"Left out, as the judge's own examples: {counted(examples, 'case')}.")
     _measure(result, [case for case in cases if case.verdict.score is not None])
     result.weights = suggested_weights(cases)
-    if agreement or any(STAGE in case.verdict.details for case in cases):
+    if agreement or any(is_a_cascades(case.verdict) for case in cases):
         result.agreement = agreement or DEFAULT_AGREEMENT
         result.stages = list(fit_stages(cases, result.agreement))
     return result
@@ -83,7 +83,7 @@ def _measure(result: Calibration, decided: Sequence[Labelled]) -> None:
     if not are_enough(decided):
         least = LEAST_OF_EACH_LABEL
         result.notes.append(f"Too few labels to suggest a threshold: it takes {least} of each.")
-    elif not any(STAGE in case.verdict.details for case in decided):
+    elif not any(is_a_cascades(case.verdict) for case in decided):
         result.threshold = suggested_threshold(decided)
 
 

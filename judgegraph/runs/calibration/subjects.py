@@ -76,7 +76,8 @@ def in_a_run(connection: Connection, run: Run, asked: Asked) -> Iterator[Subject
         if not run.keeps_text and not is_a_file(asked.labels):
             raise ConfigError(f"Run {run.id} did not keep its columns. Give a file of labels.")
         meaning = Meaning(find_scale(connection, next(iter(own.values())).version), asked.passing)
-        found = labelled(_cases_of(connection, run.id, list(by_id.values())), asked.labels, meaning)
+        cases = _cases_of(connection, run.id, list(by_id.values()))
+        found = labelled(cases, asked.labels, meaning, {"judge": name})
         yield Subject(run.id, {by_id[id].position: truth for id, truth in found.items()})
 
 
@@ -102,7 +103,7 @@ def judged_anew(setup: Setup, path: Path, asked: Asked) -> Iterator[Subject]:
                 )
             plan, notes = _plan(setup, name, setup.data), []
             meaning = Meaning(scale_of(setup.judges[name].spec), asked.passing)
-            by_id = labelled(plan.dataset, asked.labels, meaning)
+            by_id = labelled(plan.dataset, asked.labels, meaning, {"judge": name})
             chosen = [case for case in plan.dataset if case.id in by_id]
             plan = replace(plan, cases=len(chosen), chosen=chosen)
             truths = [by_id[case.id or ""] for case in chosen]

@@ -1,6 +1,5 @@
 """The feedback that is a random sample of a run, and so may be used to estimate its rates."""
 
-from collections import defaultdict
 from itertools import takewhile
 
 from sqlalchemy import Connection, select
@@ -14,20 +13,19 @@ def random_sample(connection: Connection, run: Run) -> dict[int, bool]:
 
     A sample of another run counts only if that had the very same cases. Of a changed run, the
     labels that still fit would be those of the outputs that did not change, which is no sample.
+    Nor does one count whose run is in another store, since its cases are unknown.
     """
     query = select(feedback).where(feedback.c.queue == "random").order_by(feedback.c.created_at)
     rows = connection.execute(query.order_by(feedback.c.id)).all()
     sample: dict[int, bool | None] = {}
     for judge in {row.judge for row in rows} & {rates.judge for rates in run.rates}:
         hashes = _hashes_by_draw(connection, run.id, judge)
-        cases, groups = set(hashes.values()), defaultdict(set)
-        for row in (row for row in rows if row.judge == judge):
-            groups[row.run_id].add(row.case_hash)
+        cases = set(hashes.values())
+        others = {row.run_id for row in rows if row.judge == judge and row.case_hash in cases}
         alike = {
             other
-            for other, labelled in groups.items()
-            if other != run.id and not run.is_live and labelled <= cases
-            if other is None or set(_hashes_by_draw(connection, other, judge).values()) == cases
+            for other in others - {run.id, None}
+            if not run.is_live and set(_hashes_by_draw(connection, other, judge).values()) == cases
         }
         first = {case: position for position, case in sorted(hashes.items(), reverse=True)}
         labels = {
