@@ -210,7 +210,7 @@ def test_of_exported_feedback_only_this_judges_counts_and_only_the_random_queue_
     write(rows_of(20), random_labels="feedback.jsonl")
     export(*[("j", "random")] * 3, *[("j", "doubtful")] * 4, *[("other", "random")] * 5)
     assert "from 3 random labels" in cli("run", "suite.yaml")[1]
-    assert "7 labelled" in cli("calibrate", "1", "--labels", "feedback.jsonl")[1]
+    assert ": 7 labels from" in cli("calibrate", "1", "--labels", "feedback.jsonl")[1]
     export(("j", "doubtful"))
     code, output = cli("run", "suite.yaml")
     assert (code, "None of this feedback has the judge 'j' and the queue 'random'" in output) == (
