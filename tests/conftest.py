@@ -2,13 +2,17 @@ import os
 import re
 import subprocess
 import sys
+import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
+import psycopg
 import pytest
 from hypothesis import settings
+from sqlalchemy import NullPool, create_engine, text
 
 from judgegraph import Model, agent_judge
+from judgegraph.runs.location import locate
 from judgegraph.testing import ScriptedModel, ScriptedServer, calling, labelled
 from judgegraph.tools import search_documents
 
@@ -122,3 +126,48 @@ def run_of():
         return [*messages, {"role": "assistant", "content": answer}]
 
     return build
+
+
+@pytest.fixture
+def new_postgres():
+    """Makes empty databases, and gives their URLs."""
+    if not (server := os.environ.get("JUDGEGRAPH_TEST_POSTGRES_URL")):
+        pytest.skip("JUDGEGRAPH_TEST_POSTGRES_URL names no PostgreSQL server")
+    names = []
+
+    def make():
+        names.append(f"test_{uuid.uuid4().hex}")
+        admin.execute(f"CREATE DATABASE {names[-1]}")
+        return f"{server.rpartition('/')[0]}/{names[-1]}"
+
+    with psycopg.connect(server, autocommit=True) as admin:
+        yield make
+        for name in names:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class Store(str):
+    """A store's URL, with a way to look into it."""
+
+    def sql(self, statement):
+        engine = create_engine(locate(str(self)).url, poolclass=NullPool)
+        with engine.begin() as connection:
+            result = connection.execute(text(statement))
+            return list(map(tuple, result)) if result.returns_rows else None
+
+    def dump(self):
+        """All that it holds: the bytes of its files, or every row of every table."""
+        if file := locate(str(self)).file:
+            return b"".join(each.read_bytes() for each in file.parent.glob(f"{file.name}*"))
+        tables = self.sql("SELECT schemaname, relname FROM pg_stat_user_tables")
+        rows = (self.sql(f"SELECT * FROM {schema}.{table}") for schema, table in tables)
+        return repr(list(rows)).encode()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, isolated, monkeypatch):
+    """An empty store in each database, which is also the default of the commands."""
+    is_a_file = request.param == "sqlite"
+    url = ".judgegraph" if is_a_file else request.getfixturevalue("new_postgres")()
+    monkeypatch.setenv("JUDGEGRAPH_STORE", url)
+    return Store(url)

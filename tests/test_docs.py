@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from judgegraph.runs.location import locate
 from judgegraph.runs.suite import load_suite
 from judgegraph.server.access import Access
 from judgegraph.server.service import Service
@@ -50,7 +51,7 @@ def approve(request):
 
 @contextmanager
 def example_server():
-    suite, store = Path("examples/panel/suite.yaml"), Path("store.db")
+    suite, store = Path("examples/panel/suite.yaml"), locate("store.db")
     service = Service(load_suite(suite), suite.parent, store, Access(), None)
     with closing(service), serving(service, 0) as (address, _):
         yield address

@@ -23,7 +23,7 @@ def promote_command(name: str, location: str) -> None:
 
 def export_command(file: Path, name: str | None, location: str) -> None:
     with existing_store(location) as store, store.transaction() as connection:
-        check_outputs([("FILE", file)], [store.path])
+        check_outputs([("FILE", file)], [store.location.file])
         if not (promoted := promoted_runs(connection)):
             raise ConfigError(
                 "There is no baseline. Set one with `judgegraph baseline promote RUN`."

@@ -26,10 +26,10 @@ from judgegraph.runs.calibration.measuring import calibrate
 from judgegraph.runs.calibration.result import Calibration
 from judgegraph.runs.calibration.stored import save_calibration
 from judgegraph.runs.calibration.subjects import Asked, Subject, in_a_run, judged_anew
-from judgegraph.runs.database import store_path
 from judgegraph.runs.display import indented, line
 from judgegraph.runs.gates import COULD_NOT_JUDGE
 from judgegraph.runs.labels import is_a_file
+from judgegraph.runs.location import locate
 from judgegraph.runs.wording import counted
 from judgegraph.schema.errors import ConfigError
 
@@ -55,12 +55,15 @@ def calibrate_command(
     if flags.out:
         data = {each.judge: each.model_dump(mode="json") for each in results}
         write_text("--out", flags.out, json.dumps(data, indent=2) + "\n")
-    return COULD_NOT_JUDGE if any(sum(each.matrix["error"]) for each in results) else 0
+    if not any(sum(each.matrix["error"]) for each in results):
+        return 0
+    say(f"Could not judge every labelled case. Exit code {COULD_NOT_JUDGE}.", "bold yellow")
+    return COULD_NOT_JUDGE
 
 
 def _subjects(flags: Flags, asked: Asked) -> Iterator[Subject]:
-    path = store_path(flags.store)
-    inputs = [flags.source, path, Path(asked.labels or path)]
+    location = locate(flags.store)
+    inputs = [flags.source, location.file, Path(asked.labels or flags.source)]
     if names_a_run(str(flags.source)):
         if flags.criterion or flags.model or flags.base_url or flags.field:
             raise ConfigError("A stored run is not judged again, so it takes no model or fields.")
@@ -71,7 +74,7 @@ def _subjects(flags: Flags, asked: Asked) -> Iterator[Subject]:
     setup = setup_for(replace(flags, judge=None) if has_names else flags)
     check_outputs([("--out", flags.out)], [*inputs, *setup.files()])
     asked = asked if has_names or not flags.judge else replace(asked, judges=list(setup.judges))
-    return judged_anew(with_promotions(setup, path, Console()), path, asked)
+    return judged_anew(with_promotions(setup, location, Console()), location, asked)
 
 
 def _show(result: Calibration, connection: Connection) -> None:

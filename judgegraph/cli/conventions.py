@@ -15,7 +15,14 @@ DEFAULT_STORE = ".judgegraph"
 ModelName = Annotated[str | None, Option(metavar="NAME", help="The judges' model.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
 KeyVariable = Annotated[str | None, Option(metavar="NAME", help="The variable that holds its key.")]
-StoreUrl = Annotated[str, Option(metavar="URL", help="A SQLite URL, file or folder.")]
+StoreUrl = Annotated[
+    str,
+    Option(
+        metavar="URL",
+        envvar="JUDGEGRAPH_STORE",
+        help="A SQLite file or folder, or postgresql://...",
+    ),
+]
 Criterion = Annotated[
     str | None, Option(metavar="TEXT", help="What to judge by: words, a template's name or a file.")
 ]

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from judgegraph.cli.terminal import existing_store, say
-from judgegraph.runs.database import store_path
+from judgegraph.runs.location import locate
 from judgegraph.runs.review.exporting import exported, write_rows
 from judgegraph.runs.review.feedback import all_feedback
 from judgegraph.runs.review.importing import Importer
@@ -25,7 +25,7 @@ def export_command(file: Path, judge: str | None, location: str) -> None:
         judges = {each.judge for each in all_feedback(connection)} if not rows else set()
     if not rows:
         about = unknown("judge", judge, judges) if judge and judges else "Nothing was written."
-        raise ConfigError(f"There is no such feedback in {store.path}. {about}")
+        raise ConfigError(f"There is no such feedback in {store.location}. {about}")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         write_rows(rows, file)
@@ -35,7 +35,7 @@ def export_command(file: Path, judge: str | None, location: str) -> None:
 
 
 def import_command(file: Path, judge: str | None, run: int | None, location: str) -> None:
-    with closing(Store(store_path(location))) as store, store.transaction() as connection:
+    with closing(Store(locate(location))) as store, store.transaction() as connection:
         counts = Importer(connection, judge, run).import_file(file)
     say(f"Imported {counted(counts.added, 'label')}.")
     if counts.known:

@@ -10,6 +10,7 @@ from judgegraph.cli.flags import Flags
 from judgegraph.runs.browsing import find_run
 from judgegraph.runs.dingo.results import FILES, Layout, write_results
 from judgegraph.runs.junit import write_junit
+from judgegraph.runs.location import Location
 from judgegraph.runs.markdown import markdown_of
 from judgegraph.runs.plan import Plan
 from judgegraph.runs.report import Report
@@ -20,7 +21,7 @@ from judgegraph.schema.errors import ConfigError
 class Outputs:
     """They are checked before the run, so that a slip in a path costs nothing."""
 
-    def __init__(self, flags: Flags, dingo: Layout, inputs: list[Path]) -> None:
+    def __init__(self, flags: Flags, dingo: Layout, inputs: list[Path | None]) -> None:
         self.dingo_folder = flags.dingo_out or dingo.new_folder()
         self._flags = flags
         self._dingo = dingo
@@ -47,7 +48,9 @@ class Outputs:
             )
 
 
-def write_reports(report: Report, store: Path, html: Path | None, markdown: Path | None) -> None:
+def write_reports(
+    report: Report, store: Location, html: Path | None, markdown: Path | None
+) -> None:
     if not (html or markdown):
         return
     from judgegraph.pages.report import html_of
@@ -64,8 +67,8 @@ def write_text(flag: str, file: Path, text: str) -> None:
     write_to(flag, file.parent, partial(file.write_text, text, encoding="utf-8", newline="\n"))
 
 
-def check_outputs(files: Sequence[tuple[str, Path | None]], inputs: Sequence[Path]) -> None:
-    taken = {path.resolve(): "reads" for path in inputs}
+def check_outputs(files: Sequence[tuple[str, Path | None]], inputs: Sequence[Path | None]) -> None:
+    taken = {path.resolve(): "reads" for path in inputs if path}
     for flag, file in files:
         if file:
             _check(flag, file, taken)

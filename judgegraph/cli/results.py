@@ -7,6 +7,7 @@ from rich.console import Console
 
 from judgegraph.cli.outputs import check_outputs, write_reports
 from judgegraph.cli.terminal import existing_store, say
+from judgegraph.runs.assessment import Terms
 from judgegraph.runs.baseline import Results, read_baseline
 from judgegraph.runs.browsing import names_a_run, run_named
 from judgegraph.runs.comparison import changes_between
@@ -17,7 +18,7 @@ from judgegraph.runs.promoted import baseline_for, results_of
 from judgegraph.runs.reopening import report_of
 from judgegraph.schema.errors import ConfigError
 
-_CASES_NAMED = 200
+_CASES_NAMED = 50
 _ENDINGS = {0: "No significant regression.", 1: "A significant regression.", 3: "Not comparable."}
 
 
@@ -25,13 +26,13 @@ def report_command(
     name: str, html: Path | None, markdown: Path | None, baseline: Path | None, location: str
 ) -> int:
     with existing_store(location) as store:
-        inputs = [store.path, *filter(None, [baseline])]
+        inputs = [store.location.file, baseline]
         check_outputs([("--html", html), ("--markdown", markdown)], inputs)
         with store.transaction() as connection:
             run = run_named(connection, name)
         report = report_of(store, run, baseline)
     Console().print(render(report))
-    write_reports(report, store.path, html, markdown)
+    write_reports(report, store.location, html, markdown)
     return report.exit_code
 
 
@@ -39,7 +40,9 @@ def compare_command(sides: Sequence[str], any_version: bool, location: str) -> i
     if len(sides) > 2:
         raise ConfigError(f"Expected one run or two to compare, found {len(sides)}.")
     after = _results(sides[-1], location)
-    before = _results(sides[0], location) if len(sides) == 2 else _baseline(after.name, location)
+    before = (
+        _results(sides[0], location) if len(sides) == 2 else _baseline(sides[0], after, location)
+    )
     if before.source == after.source and names_a_run(sides[-1]):
         raise ConfigError(f"Both sides are {after.source}. Name another run to compare it with.")
 
@@ -67,10 +70,15 @@ def _results(side: str, location: str) -> Results:
         return results_of(connection, run_named(connection, side))
 
 
-def _baseline(name: str, location: str) -> Results:
+def _baseline(side: str, after: Results, location: str) -> Results:
+    """The one that a report of that run has."""
     with existing_store(location) as store, store.transaction() as connection:
-        if found := baseline_for(connection, name):
+        terms = run_named(connection, side).terms if names_a_run(side) else None
+        if file := Terms.model_validate_json(terms or "{}").baseline:
+            return read_baseline(Path(file))
+        if found := baseline_for(connection, after.name):
             return found
     raise ConfigError(
-        f"{name} has no baseline. Set one with `judgegraph baseline promote RUN`, or name two runs."
+        f"{after.name} has no baseline. "
+        "Set one with `judgegraph baseline promote RUN`, or name two runs."
     )

@@ -2,16 +2,15 @@
 
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 from rich.console import Console
 
 from judgegraph.cli.flags import Flags
 from judgegraph.cli.outputs import Outputs, write_reports
 from judgegraph.cli.setup import setup_for
-from judgegraph.runs.database import store_path
 from judgegraph.runs.display import render
 from judgegraph.runs.evaluate import execute
+from judgegraph.runs.location import Location, locate
 from judgegraph.runs.plan import Plan
 from judgegraph.runs.setup import Setup
 from judgegraph.runs.shelf import Shelf
@@ -21,8 +20,8 @@ from judgegraph.runtime.terminal import safe_text
 
 
 def run_command(flags: Flags) -> int:
-    setup, store = setup_for(flags), store_path(flags.store)
-    outputs = Outputs(flags, setup.dingo, inputs=[flags.source, *setup.files(), store])
+    setup, store = setup_for(flags), locate(flags.store)
+    outputs = Outputs(flags, setup.dingo, inputs=[flags.source, *setup.files(), store.file])
     console = Console()
     plan = with_promotions(setup, store, console).plan(flags.limit)
     if flags.dry_run:
@@ -38,11 +37,11 @@ def run_command(flags: Flags) -> int:
     return report.exit_code
 
 
-def with_promotions(setup: Setup, path: Path, console: Console) -> Setup:
+def with_promotions(setup: Setup, location: Location, console: Console) -> Setup:
     """A suite's judges as a server on the same store has them."""
-    if not (setup.maker and setup.settings.name and path.exists()):
+    if not (setup.maker and setup.settings.name and location.may_exist()):
         return setup
-    with closing(Store(path)) as store:
+    with closing(Store(location)) as store:
         shelf = Shelf(setup.settings.name, setup.maker, setup.judges, store)
         learned = [shelf.find(name) for name in setup.judges if shelf.history(name)[-1].promoted]
     for each in learned:

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from judgegraph.runs.database import store_path
+from judgegraph.runs.location import locate
 from judgegraph.runs.suite import Suite, load_suite
 from judgegraph.runs.wording import counted
 from judgegraph.runtime.garbage import ignoring_old_objects
@@ -40,11 +40,11 @@ def serve_command(
     access = Access(host, names, os.environ.get(TOKEN_VARIABLE, "").strip() or None)
     add_import_folder(Path.cwd())
     suite, folder = _suite(path, model), path.parent if path else Path()
-    service = Service(suite, folder, store_path(store), access, concurrency)
+    service = Service(suite, folder, locate(store), access, concurrency)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(service), ignoring_old_objects(), serving(service, port) as (url, work):
         typer.echo(f"Serving {counted(len(service.shelf.names()), 'judge')} at {url}")
-        typer.echo(f"The store is {service.store.path}. Ctrl-C stops the server.")
+        typer.echo(f"The store is {service.store.location}. Ctrl-C stops the server.")
         with suppress(KeyboardInterrupt):
             while not work.done():
                 wait([work], timeout=1)  # Some systems deliver no signal to an endless wait.

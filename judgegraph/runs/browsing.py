@@ -18,6 +18,7 @@ from judgegraph.schema.errors import NotFound
 from judgegraph.schema.verdict import CaseVerdict
 
 PAGE_SIZE = 50
+_ROWS_AT_ONCE = 1_000
 # Ends the name of a run that only judged labelled cases.
 OF_A_CALIBRATION = " (calibration)"
 _RUN_NUMBER = re.compile(r"r?([0-9]{1,15})")
@@ -99,13 +100,14 @@ def names_a_run(given: str) -> bool:
 def marks_of(connection: Connection, run: int) -> Iterator[Mark]:
     columns = select(*(verdicts.c[name] for name in Mark._fields))
     query = columns.where(verdicts.c.run_id == run).order_by(verdicts.c.position)
-    for *values, tags in connection.execute(query):
+    for *values, tags in connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)):
         yield Mark._make([*values, tuple(json.loads(tags)) if tags else ()])
 
 
 def verdicts_of(connection: Connection, run: int) -> Iterator[CaseVerdict]:
     query = select(verdicts.c.body).where(verdicts.c.run_id == run).order_by(verdicts.c.position)
-    return map(CaseVerdict.model_validate_json, connection.scalars(query))
+    with connection.scalars(query.execution_options(yield_per=_ROWS_AT_ONCE)) as bodies:
+        yield from map(CaseVerdict.model_validate_json, bodies)
 
 
 def labels_in(connection: Connection, run: int) -> list[str]:
@@ -202,6 +204,7 @@ def _counted(connection: Connection, run: int) -> list[Rates]:
         select(verdicts.c.judge, verdicts.c.status, func.count())
         .where(verdicts.c.run_id == run)
         .group_by(verdicts.c.judge, verdicts.c.status)
+        .order_by(verdicts.c.judge)
     )
     by_judge: dict[str, Counter[str]] = defaultdict(Counter)
     for judge, status, count in connection.execute(query):

@@ -122,9 +122,8 @@ def change_of(
         "New": ids(new),
         "Gone": ids(old),
     }
-    cases = (
-        len(change.passes) + len(undecided) + len(ids([*new, *shifted, *(b for _, b in edited)]))
-    )
+    unpaired = max(len(ids(new)), len(ids(old))) + len(ids([*shifted, *(b for _, b in edited)]))
+    cases = len(change.passes) + len(undecided) + unpaired
     if not change.passes or 2 * len(change.passes) < cases:
         change.obstacle = (
             f"Only {len(change.passes):,} of {counted(cases, 'case')} could be paired."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from judgegraph.graphs.judge import Judge
 from judgegraph.llm.controls import Controls
@@ -19,6 +19,9 @@ from judgegraph.runs.runner import Runner
 from judgegraph.runtime.garbage import ignoring_old_objects
 from judgegraph.runtime.loop import run_sync
 from judgegraph.runtime.paths import user_path
+
+if TYPE_CHECKING:
+    from judgegraph.runs.location import Location
 
 
 def evaluate(
@@ -70,18 +73,23 @@ def evaluate(
 
 
 def execute(
-    plan: Plan, location: str | PathLike[str] | None, *, cache: bool, fresh: bool, progress: bool
+    plan: Plan,
+    location: "str | PathLike[str] | Location | None",
+    *,
+    cache: bool,
+    fresh: bool,
+    progress: bool,
 ) -> Report:
     settings = plan.settings
     budget = RunBudget(settings.limits)
     ledger, controls = Ledger(plan), Controls(budget=budget)
     with ExitStack() as stack:
         if location is not None:
-            from judgegraph.runs.database import store_path
+            from judgegraph.runs.location import locate
             from judgegraph.runs.store import Store
             from judgegraph.runs.stored_ledger import StoredLedger
 
-            store = stack.enter_context(closing(Store(store_path(location))))
+            store = stack.enter_context(closing(Store(locate(location))))
             ledger = StoredLedger(store, plan, fresh)
             if cache and settings.content == "keep":
                 controls = Controls(cache=store, budget=budget)

@@ -35,7 +35,7 @@ def apply_gates(
         doubts = dict(_doubts(gates, cases))
         yield from (GateResult(judge, COULD_NOT_JUDGE, doubts[key], key, tag) for key in doubts)
         for gate in (gate for gate in gates if gate.covers(judge, tag)):
-            findings = list(_of_quality(gate, cases, is_trusted=bool(cases.scores) and not doubts))
+            findings = list(_of_quality(gate, cases, exceeded=list(doubts)))
             if gate.no_regression:
                 findings.append(regression(changes.get((judge, tag)), tests))
             if gate.judge and gate.max_cost_usd is not None:
@@ -84,14 +84,15 @@ def _doubts(gates: Sequence[Gate], cases: Slice) -> Iterator[tuple[str, str]]:
             yield key, f"{count:,} of {total:,} {what}, above {key} {allowed:g}."
 
 
-def _of_quality(gate: Gate, cases: Slice, *, is_trusted: bool) -> Iterator[Finding]:
+def _of_quality(gate: Gate, cases: Slice, exceeded: Sequence[str]) -> Iterator[Finding]:
     measures = {"min_pass_rate": _pass_rate, "min_mean_score": _mean, "min_score": _percentile}
     for key, measure in measures.items():
         if (minimum := getattr(gate, key)) is None:
             continue
         bar = f"{key} {minimum:g}"
-        if not is_trusted:
-            yield COULD_NOT_JUDGE, f"Too few cases were decided to apply {bar}."
+        if exceeded or not cases.scores:
+            cause = f"{exceeded[0]} is exceeded" if exceeded else "no case was decided"
+            yield COULD_NOT_JUDGE, f"{bar} is not applied, since {cause}."
         elif (measured := measure(gate, cases)) is None:
             advice = (
                 "Label some in the random queue, and see `judgegraph report`, or set random_labels."

@@ -33,6 +33,10 @@ def _lines(report: Report, with_reasons: bool) -> Iterator[str]:
         yield f"| {' | '.join([*cells, *(f'{count:,}' for count in rates.counts.values())])} |"
     yield ""
     yield from (f"- {_MARKS[gate.exit_code]} {_plain(str(gate))}" for gate in report.gates)
+    for rates in all_rates:
+        calibration = report.assessment.calibrations.get(rates.judge)
+        gist = calibration and calibration.gist(report.summaries[rates.judge].version)
+        yield from (f"- {_plain(f'{rates.judge}: {note}')}" for note in (rates.note, gist) if note)
 
     if report.assessment.baseline:
         yield f"\n**Against the baseline** ({_plain(report.assessment.baseline)})\n"

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, delete, insert, select
 
 from judgegraph.runs.baseline import Results
-from judgegraph.runs.browsing import Run, find_run, marks_of
+from judgegraph.runs.browsing import OF_A_CALIBRATION, Run, find_run, marks_of
 from judgegraph.runs.tables import baselines
 from judgegraph.schema.errors import ConfigError
 
@@ -13,8 +13,12 @@ def promoted_runs(connection: Connection) -> dict[str, int]:
 
 
 def promote(connection: Connection, run: Run) -> None:
-    if run.is_live or not run.has_ended:
-        why = "is a server's traffic" if run.is_live else "did not end"
+    obstacles = {
+        "is live traffic": run.is_live,
+        "judged only the cases of a calibration": run.name.endswith(OF_A_CALIBRATION),
+        "did not end": not run.has_ended,
+    }
+    for why in (why for why, holds in obstacles.items() if holds):
         raise ConfigError(f"Run {run.id} {why}. A baseline is a whole run on a dataset.")
     for rates in (each for each in run.rates if not each.depth and not each.passed + each.failed):
         raise ConfigError(f"{rates.judge} decided no case of run {run.id}, so it is no baseline.")

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, except_, select, union
 
 from judgegraph.runs.promoted import promoted_runs
 from judgegraph.runs.tables import cases, feedback, outputs, runs, verdicts
@@ -39,7 +39,10 @@ def remove_runs(connection: Connection, ids: Sequence[int]) -> None:
         for table in (verdicts, outputs):
             connection.execute(delete(table).where(table.c.run_id == id))
         connection.execute(delete(runs).where(runs.c.id == id))
-    unused = (
-        cases.c.hash.not_in(select(each.c.case_hash)) for each in (verdicts, outputs, feedback)
-    )
-    connection.execute(delete(cases).where(*unused))
+    remove_unused_cases(connection)
+
+
+def remove_unused_cases(connection: Connection) -> None:
+    used = union(*(select(each.c.case_hash) for each in (verdicts, outputs, feedback))).subquery()
+    unused = except_(select(cases.c.hash), select(used))
+    connection.execute(delete(cases).where(cases.c.hash.in_(unused)))

@@ -50,7 +50,7 @@ def report_of(store: Store, run: Run, baseline: Path | None) -> Report:
         if file := baseline or terms.baseline:
             known = replace(known, baseline=read_baseline(Path(file)))
         assessment = assess(partial(marks_of, connection, run.id), terms, known)
-    read = partial(read_verdicts, store.path, run.id)
+    read = partial(read_verdicts, store.location, run.id)
     return Report(run.name, max(cases.values()), summaries, assessment, read, run_id=run.id)
 
 

@@ -1,6 +1,6 @@
 """Stages: what each stage of a cascade was asked, and what it settled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from judgegraph.nodes.cascade import is_a_cascades
 from judgegraph.schema.verdict import Verdict
@@ -17,11 +17,13 @@ class Stage:
     errors: int = 0
     calls: int = 0
     spared: int = 0
+    calls_in_errors: int = field(default=0, repr=False)
 
     @property
     def calls_saved(self) -> int | None:
-        """For the cases that it was spared, at its own mean. None if it was never asked."""
-        return round(self.spared * self.calls / self.asked) if self.asked else None
+        """For the cases that it was spared, at its mean without errors. None if it has none."""
+        calls, cases = self.calls - self.calls_in_errors, self.asked - self.errors
+        return round(self.spared * calls / cases) if cases else None
 
 
 def count_stages(stages: list[Stage], verdict: Verdict) -> None:
@@ -34,8 +36,10 @@ def count_stages(stages: list[Stage], verdict: Verdict) -> None:
     stages += [Stage(name, spared=settled) for name in names[len(stages) :]]
     for stage, child in zip(stages, verdict.children, strict=False):
         stage.asked += 1
-        stage.errors += child.status == "error"
-        stage.calls += child.usage.calls + child.usage.cache_hits
+        stage.calls += (calls := child.usage.calls + child.usage.cache_hits)
+        if child.status == "error":
+            stage.errors += 1
+            stage.calls_in_errors += calls
     last = stages[len(verdict.children) - 1]
     last.passed += verdict.status == "pass"
     last.failed += verdict.status == "fail"

@@ -1,23 +1,23 @@
 """Store: runs, their verdicts and cached replies, each written as it arrives."""
 
-import asyncio
 import json
 import secrets
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ClauseElement, Connection, bindparam, func, insert, select, update
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from judgegraph.graphs.judge import Judge
 from judgegraph.runs.browsing import find_run, verdicts_of
 from judgegraph.runs.content import Content
-from judgegraph.runs.database import connect, explained
+from judgegraph.runs.databases.database import Database, NewRow
+from judgegraph.runs.databases.dialects import insert_or_update
+from judgegraph.runs.databases.postgresql import Postgresql
+from judgegraph.runs.databases.sqlite import Sqlite
+from judgegraph.runs.location import Location
 from judgegraph.runs.marks import Mark
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.review.doubt import doubt_of
@@ -26,19 +26,8 @@ from judgegraph.runs.tables import cases, outputs, replies, revisions, runs, sca
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.verdict import CaseVerdict
 
-
-def _sql(statement: ClauseElement) -> str:
-    return str(statement.compile(dialect=sqlite.dialect(paramstyle="named")))
-
-
-# Every case runs these, so they go to the driver as text: SQLAlchemy would double their cost.
-_ADD_VERDICT = _sql(insert(verdicts))
-_ADD_CASE = _sql(sqlite.insert(cases).on_conflict_do_nothing())
-_ADD_OUTPUT = _sql(sqlite.insert(outputs).on_conflict_do_nothing())
-_ADD_REPLY = _sql(sqlite.insert(replies).on_conflict_do_nothing())
-_FIND_REPLY = _sql(select(replies.c.body).where(replies.c.key == bindparam("key")))
-_LAST_REVISION = _sql(select(func.max(revisions.c.id)))
-
+_FIND_REPLY = select(replies.c.body).where(replies.c.key == bindparam("key"))
+_LAST_REVISION = select(func.max(revisions.c.id))
 _FIND_VERDICT = (
     select(verdicts.c.body)
     .where(
@@ -54,16 +43,15 @@ _FIND_VERDICT = (
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._connection = connect(path)
-        self._driver: Any = self._connection.connection.driver_connection
-        self._lock = threading.Lock()
-        self._waiting: dict[str, list[dict[str, Any]]] = {}
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.database: Database = (
+            Sqlite(location, location.file) if location.file else Postgresql(location)
+        )
+        self.transaction = self.database.transaction
 
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        self.database.close()
 
     def resumable_runs(self, key: str) -> list[int]:
         query = select(runs.c.id).where(runs.c.key == key, runs.c.resumable)
@@ -81,12 +69,8 @@ class Store:
         values = {"key": key, "name": name, "started_at": time.time(), "content": content}
         values |= {"live": live, "resumable": not live}
         with self.transaction() as connection:
-            for judge in judges:
-                scale = {"version": judge.version, "body": scale_of(judge.spec).model_dump_json()}
-                # Imported feedback may have brought its labels, without their definitions.
-                add = sqlite.insert(scales).on_conflict_do_update(["version"], set_=scale)
-                connection.execute(add.values(scale))
-            return int(connection.execute(insert(runs), values).lastrowid)
+            add_scales(connection, judges)
+            return int(connection.execute(insert(runs).returning(runs.c.id), values).scalar_one())
 
     def end_run(self, run: int, rates: Iterable[Rates], terms: str | None = None) -> None:
         values = {"ended_at": time.time(), "rates": json.dumps([asdict(each) for each in rates])}
@@ -94,25 +78,13 @@ class Store:
         with self.transaction() as connection:
             connection.execute(update(runs).where(runs.c.id == run), values)
 
-    def last_revision(self) -> int:
-        with self._lock, explained(self.path):
-            return int(self._driver.execute(_LAST_REVISION).fetchall()[0][0] or 0)
+    async def last_revision(self) -> int:
+        return int(await self.database.scalar(_LAST_REVISION) or 0)
 
     async def add_verdict(
         self, run: int, mark: Mark, verdict: CaseVerdict, case_body: str | None
     ) -> None:
-        row = {
-            **mark._asdict(),
-            "run_id": run,
-            "tags": json.dumps(mark.tags) if mark.tags else None,
-            "body": verdict.model_dump_json(),
-            "label": verdict.label,
-            "doubt": doubt_of(verdict),
-            "draw": secrets.randbits(31),
-        }
-        kept = {"hash": mark.case_hash, "body": case_body}
-        case = [] if case_body is None else [(_ADD_CASE, kept)]
-        await self._write(*case, (_ADD_VERDICT, row))
+        await self.database.add(*rows_for(run, mark, verdict, case_body))
 
     def find_verdict(
         self, among_runs: Sequence[int], case_hash: str, judge: str, version: str
@@ -126,7 +98,7 @@ class Store:
         self, run: int, key: str, case_hash: str, case_body: str, failure: str | None
     ) -> None:
         row = {"key": key, "run_id": run, "case_hash": case_hash, "failure": failure}
-        await self._write((_ADD_CASE, {"hash": case_hash, "body": case_body}), (_ADD_OUTPUT, row))
+        await self.database.add((cases, {"hash": case_hash, "body": case_body}), (outputs, row))
 
     def find_output(self, among_runs: Sequence[int], key: str) -> tuple[str, str | None] | None:
         """The body of the case that the target produced, and its failure."""
@@ -141,41 +113,39 @@ class Store:
         return None if row is None else (row.body, row.failure)
 
     async def get(self, key: str) -> dict[str, Any] | None:
-        with self._lock, explained(self.path):
-            rows = self._driver.execute(_FIND_REPLY, {"key": key}).fetchall()
-        return dict(json.loads(rows[0][0])) if rows else None
+        body = await self.database.scalar(_FIND_REPLY, key=key)
+        return dict(json.loads(body)) if body else None
 
     async def put(self, key: str, answer: dict[str, Any]) -> None:
         row = {"key": key, "body": json.dumps(answer), "created_at": time.time()}
-        await self._write((_ADD_REPLY, row))
-
-    async def _write(self, *rows: tuple[str, dict[str, Any]]) -> None:
-        """Returns once the rows are committed. Rows that arrive together share one commit."""
-        with self._lock:
-            for statement, row in rows:
-                self._waiting.setdefault(statement, []).append(row)
-        try:
-            await asyncio.sleep(0)
-        finally:
-            self._commit_waiting()
-
-    def _commit_waiting(self) -> None:
-        if not self._waiting:
-            return
-        with self._lock, explained(self.path), self._driver:  # The driver commits on leaving.
-            waiting, self._waiting = self._waiting, {}
-            for statement, rows in waiting.items():
-                self._driver.executemany(statement, rows)
-
-    @contextmanager
-    def transaction(self) -> Iterator[Connection]:
-        with self._lock, explained(self.path), self._connection.begin():
-            yield self._connection
+        await self.database.add((replies, row))
 
 
-def read_verdicts(path: Path, run: int) -> Iterator[CaseVerdict]:
-    if not path.exists():
-        raise ConfigError(f"The store {path}, which held this run's verdicts, is gone.")
-    with explained(path), closing(connect(path)) as connection:
+def add_scales(connection: Connection, judges: Iterable[Judge]) -> None:
+    # In one order, so that two starts at once do not wait for each other's rows.
+    for judge in sorted(judges, key=lambda judge: judge.version):
+        scale = {"version": judge.version, "body": scale_of(judge.spec).model_dump_json()}
+        # Imported feedback may have brought its labels, without their definitions.
+        connection.execute(insert_or_update(connection, scales, scale), scale)
+
+
+def rows_for(run: int, mark: Mark, verdict: CaseVerdict, case_body: str | None) -> list[NewRow]:
+    row = {
+        **mark._asdict(),
+        "run_id": run,
+        "tags": json.dumps(mark.tags) if mark.tags else None,
+        "body": verdict.model_dump_json(),
+        "label": verdict.label,
+        "doubt": doubt_of(verdict),
+        "draw": secrets.randbits(31),
+    }
+    case = [] if case_body is None else [(cases, {"hash": mark.case_hash, "body": case_body})]
+    return [*case, (verdicts, row)]
+
+
+def read_verdicts(location: Location, run: int) -> Iterator[CaseVerdict]:
+    if not location.may_exist():
+        raise ConfigError(f"The store {location}, which held this run's verdicts, is gone.")
+    with closing(Store(location)) as store, store.transaction() as connection:
         find_run(connection, run)  # It may have been pruned.
         yield from verdicts_of(connection, run)

@@ -71,4 +71,4 @@ class StoredLedger(Ledger):
     def read(self) -> Iterator[CaseVerdict]:
         if self._content == "omit":
             return super().read()
-        return read_verdicts(self._store.path, self._run)
+        return read_verdicts(self._store.location, self._run)

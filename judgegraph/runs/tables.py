@@ -1,6 +1,8 @@
 """The store's tables. A change here needs a migration in `migrations/versions`."""
 
-from sqlalchemy import Boolean, Column, Float, Index, Integer, MetaData, String, Table, Text
+from sqlalchemy import Boolean, Column, Float, Index, MetaData, String, Table
+
+from judgegraph.runs.databases.dialects import Integer, Text
 
 SCHEMA_VERSION = "0004"
 

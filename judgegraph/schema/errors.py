@@ -18,6 +18,10 @@ class StoreError(ConfigError):
     """The store cannot be read or written."""
 
 
+class StoreUnavailable(StoreError):
+    """Its cause may pass: the server is away, the file is locked, or the disk is full."""
+
+
 class Fault(Exception):
     """A judge could not do its job on one case. It becomes an `error` verdict."""
 

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from judgegraph.schema.errors import ConfigError, NotFound, StoreError
+from judgegraph.schema.errors import ConfigError, NotFound, StoreError, StoreUnavailable
 from judgegraph.server import api, judge_pages, review_pages, run_pages
 from judgegraph.server.access import COOKIE
 from judgegraph.server.bodies import form_in
@@ -22,7 +22,7 @@ from judgegraph.server.pages import go_to, page
 from judgegraph.server.refusal import Refusal
 from judgegraph.server.service import Service, service_of
 
-_STATUSES: dict[type[Exception], int] = {NotFound: 404, StoreError: 503}
+_STATUSES: dict[type[Exception], int] = {NotFound: 404, StoreError: 503, StoreUnavailable: 503}
 _A_PAGE_OF_OURS = re.compile(r"/[a-z].*")
 
 router = APIRouter()

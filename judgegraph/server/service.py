@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from starlette.requests import Request
 from judgegraph.graphs.inputs import case_from_caller
 from judgegraph.runs.content import Content
 from judgegraph.runs.limits import Limits
+from judgegraph.runs.location import Location
 from judgegraph.runs.revisions import Revision
 from judgegraph.runs.shelf import Edition, Shelf
 from judgegraph.runs.store import Store
@@ -19,7 +20,7 @@ from judgegraph.runs.suite import Suite
 from judgegraph.runs.traffic import Traffic
 from judgegraph.runtime.calling import in_parallel
 from judgegraph.schema.case import Case
-from judgegraph.schema.errors import ConfigError, Fault, NotFound
+from judgegraph.schema.errors import ConfigError, Fault, NotFound, StoreUnavailable
 from judgegraph.server.access import Access
 from judgegraph.server.capacity import Capacity
 from judgegraph.server.refusal import Refusal
@@ -31,7 +32,7 @@ _OF_A_BATCH_AT_ONCE = 16
 
 class Service:
     def __init__(
-        self, suite: Suite, folder: Path, store: Path, access: Access, concurrency: int | None
+        self, suite: Suite, folder: Path, store: Location, access: Access, concurrency: int | None
     ) -> None:
         for name in (name for name in suite.judges if "/" in name or not name.strip(". ")):
             raise ConfigError(f"judges: {name!r} cannot be a part of a URL. Rename it.")
@@ -58,8 +59,9 @@ class Service:
         return "omit" if "omit" in choices else "keep"
 
     async def edition(self, name: str, version: str | None) -> Edition:
-        if self._traffic_store.last_revision() != self.shelf.seen:
-            await asyncio.to_thread(self.shelf.refresh)
+        with suppress(StoreUnavailable):  # The caller still gets a verdict.
+            if await self._traffic_store.last_revision() != self.shelf.seen:
+                await asyncio.to_thread(self.shelf.refresh)
         if (edition := self.shelf.at_hand(name, version)) is not None:
             return edition
         try:

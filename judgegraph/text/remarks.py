@@ -43,6 +43,7 @@ _COURTESY = (
     r"(?:sure|certainly|of course|okay|ok|hello|hi|sorry|i'm sorry|thanks|thank you(?: for asking)?"
     r"|you're welcome|(?:good|great) question|good luck|enjoy(?: your [^\W\d]+)?|n/a"
     r"|(?:i'm |i'd be |i am )?(?:happy|glad) to help(?: you)?(?: with that)?"
+    r"|i can help(?: you)?(?: with that)?"
     r"|(?:i )?hope (?:this|that) helps(?: you)?"
     r"|(?:please )?(?:let me know|feel free to ask) if you (?:have|need)(?: [^\W\d]+){1,7})"
 )

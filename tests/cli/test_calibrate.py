@@ -6,6 +6,8 @@ import pytest
 
 from judgegraph.testing import labelled
 
+pytestmark = pytest.mark.usefixtures("store")
+
 CHECKS = """
 from judgegraph import check
 
@@ -217,3 +219,14 @@ def test_of_exported_feedback_only_this_judges_counts_and_only_the_random_queue_
         2,
         True,
     )
+
+
+def test_errors_count_for_nothing_in_a_suggestion_and_a_calibration_is_no_baseline(cli):
+    rows = rows_of(80)
+    rows[::10] = [row | {"coin": None} for row in rows[::10]]
+    write(rows, {"type": "panel", "judges": {"wise": TRUTH, "a": COIN, "b": COIN}})
+    assert cli("calibrate", "suite.yaml", "--labels", "gold", "--out", "out.json")[0] == 3
+    result = json.loads(Path("out.json").read_text())["j"]
+    assert result["weights"]["as_it_is"] == pytest.approx(result["balanced_accuracy"][0])
+    assert result["weights"]["held_out"] == 1
+    assert "only the cases of a calibration" in cli("baseline", "promote", 1)[1]

@@ -5,6 +5,8 @@ import pytest
 
 from judgegraph.testing import labelled
 
+pytestmark = pytest.mark.usefixtures("store")
+
 CASES = [
     {"id": "1", "question": "Can I park?", "answer": "Whatever.", "gold": "HIDDEN"},
     {"id": "2", "question": "Is it open?", "answer": "Yes, gladly!", "contexts": ["Open."]},

@@ -2,11 +2,11 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
+
+pytestmark = pytest.mark.usefixtures("store")
 
 SHORT, LONG = "Fine.", "Far too long an answer."
 
@@ -115,7 +115,7 @@ def test_rows_without_ids_are_paired_by_what_they_ask(cli):
     assert "0 broke and 0 fixed, of 20" in cli("compare", 1, 2)[1]
 
 
-def test_pruning_keeps_baselines_labelled_runs_and_their_cases(cli, rows):
+def test_pruning_keeps_baselines_labelled_runs_and_their_cases(cli, rows, store):
     for number in (2, 3, 4):
         write(rows=[{"id": "a", "output": f"Only in run {number}."}])
         cli("run", "suite.yaml")
@@ -131,9 +131,8 @@ def test_pruning_keeps_baselines_labelled_runs_and_their_cases(cli, rows):
         ("2", ""),
         ("4", ""),
     ]
-    with closing(sqlite3.connect(".judgegraph/store.db")) as store:
-        kept = str(store.execute("SELECT body FROM cases").fetchall())
-    assert re.findall(r"Only in run (\d)", kept) == ["2", "4"]
+    kept = str(store.sql("SELECT body FROM cases"))
+    assert sorted(re.findall(r"Only in run (\d)", kept)) == ["2", "4"]
     assert "no run 3" in cli("report", 3)[1]
 
 
@@ -221,3 +220,16 @@ def test_rows_that_only_their_place_names_are_not_paired_after_an_insertion(cli)
         cli("run", "suite.yaml")
     code, output = cli("compare", 1, 2)
     assert (code, "Broke" in output, "only an id could tell" in output) == (3, False, True)
+
+
+def test_compare_takes_the_baseline_that_the_run_had(cli, rows):
+    cli("baseline", "export", "base.jsonl")
+    write(failing=range(12))
+    cli("run", "suite.yaml")
+    cli("baseline", "promote", "latest")
+    assert cli("run", "suite.yaml", "--baseline", "base.jsonl")[0] == cli("compare")[0] == 1
+
+
+def test_a_run_that_lacks_most_of_the_baseline_rules_out_nothing(cli, rows):
+    code, output = cli("run", "suite.yaml", "--limit", 5)
+    assert (code, "Only 5 of 30 cases could be paired" in output) == (3, True)

@@ -102,3 +102,10 @@ def test_a_detail_named_stage_makes_no_judge_a_cascade():
     graph = StateGraph(State).add_node("a", lambda state: decided(True, ".", details={"stage": 0}))
     own = compile_judge(graph.add_edge(START, "a"), name="own")
     assert evaluate([{"output": "x"}], own).summaries["own"].stages == []
+
+
+def test_retries_in_a_stages_errors_do_not_swell_the_calls_saved():
+    model = ScriptedModel(lambda request: labelled("fail" if "0.61" in request.text else "what"))
+    judge = cascade([check(lambda case: float(case.output)), rubric("Good.", model)])
+    report = evaluate([{"output": score} for score in ["1"] * 10 + ["0.61", "0.4"]], judge)
+    assert report.summaries["cascade"].stages[1].calls_saved == 10

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -13,7 +14,9 @@ from judgegraph.llm.ask import ask
 from judgegraph.llm.model import client_for
 from judgegraph.llm.prompt import Prompt
 from judgegraph.runs import tables
-from judgegraph.runs.database import connect
+from judgegraph.runs.browsing import find_run, marks_of
+from judgegraph.runs.location import locate
+from judgegraph.runs.store import Store
 from judgegraph.testing import Reply, ScriptedModel, labelled
 
 CASES = [{"id": name, "output": f"Reply {name}."} for name in "abcd"]
@@ -31,7 +34,7 @@ BACK_TO_THE_FIRST_SCHEMA = """
 
 
 def run(judge, cases=CASES, **options):
-    return evaluate(cases, judge, store="runs.db", **options)
+    return evaluate(cases, judge, store=os.environ.get("JUDGEGRAPH_STORE", "runs.db"), **options)
 
 
 def counting_check(seen, broken="d", **options):
@@ -42,7 +45,7 @@ def counting_check(seen, broken="d", **options):
     return check(judge, **options)
 
 
-def test_a_rerun_pays_only_for_the_errors(serve):
+def test_a_rerun_pays_only_for_the_errors(serve, store):
     down = {"Reply c."}
     server, model = serve(
         lambda request: (
@@ -58,7 +61,7 @@ def test_a_rerun_pays_only_for_the_errors(serve):
     assert [verdict.case_id for verdict in report.verdicts] == list("abcd")
 
 
-def test_an_edited_case_is_judged_again_and_a_deleted_one_is_gone():
+def test_an_edited_case_is_judged_again_and_a_deleted_one_is_gone(store):
     seen = []
     judge = counting_check(seen)
     run(judge)
@@ -68,7 +71,7 @@ def test_an_edited_case_is_judged_again_and_a_deleted_one_is_gone():
     assert [verdict.case_id for verdict in report.verdicts] == ["d", "b", "a"]
 
 
-def test_an_edited_check_is_run_again_even_within_one_process():
+def test_an_edited_check_is_run_again_even_within_one_process(store):
     limit = 100
     judge = check(lambda case: None if case.id == "d" else len(case.output) < limit)
     assert run(judge).summaries["lambda"].passed == 3
@@ -76,7 +79,7 @@ def test_an_edited_check_is_run_again_even_within_one_process():
     assert run(judge).summaries["lambda"].failed == 3
 
 
-def test_a_finished_run_is_never_reused():
+def test_a_finished_run_is_never_reused(store):
     seen = []
     judge = counting_check(seen, broken="")
     run(judge)
@@ -84,13 +87,13 @@ def test_a_finished_run_is_never_reused():
     assert len(seen) == 8
 
 
-def test_fresh_sets_an_unfinished_run_aside():
+def test_fresh_sets_an_unfinished_run_aside(store):
     judge = counting_check([])
     reused = [run(judge, fresh=fresh).summaries["judge"].reused for fresh in (False, True, False)]
     assert reused == [0, 0, 3]
 
 
-def test_ctrl_c_keeps_what_had_arrived():
+def test_ctrl_c_keeps_what_had_arrived(store):
     interrupts = [KeyboardInterrupt]
 
     async def judge(case):
@@ -104,7 +107,7 @@ def test_ctrl_c_keeps_what_had_arrived():
     assert run(judge).summaries["judge"].reused == 2
 
 
-def test_an_unchanged_rerun_is_free_unless_the_cache_is_off(serve):
+def test_an_unchanged_rerun_is_free_unless_the_cache_is_off(serve, store):
     server, model = serve(labelled("supported"))
     cases = [{**case, "contexts": ["A source."]} for case in CASES]
     first, second = run(hallucination(model), cases), run(hallucination(model), cases, max_calls=0)
@@ -113,7 +116,7 @@ def test_an_unchanged_rerun_is_free_unless_the_cache_is_off(serve):
     assert run(hallucination(model), cases, cache=False).usage.calls == 4
 
 
-def test_another_rubric_model_endpoint_or_tool_call_is_a_cache_miss(serve):
+def test_another_rubric_model_endpoint_or_tool_call_is_a_cache_miss(serve, store):
     (server, model), (_, elsewhere) = serve(labelled("pass")), serve(labelled("pass"))
 
     def calls(criterion="Polite.", model=model, tool="find"):
@@ -126,7 +129,7 @@ def test_another_rubric_model_endpoint_or_tool_call_is_a_cache_miss(serve):
     assert calls(model=Model(model="scripted", base_url=server.url, temperature=1)) == 1
 
 
-def test_another_sample_number_is_a_cache_miss():
+def test_another_sample_number_is_a_cache_miss(store):
     class Anything:
         def prompt(self):
             return Prompt("task", "system", "user", {})
@@ -146,26 +149,26 @@ def test_another_sample_number_is_a_cache_miss():
 @pytest.mark.parametrize(
     "bad", [labelled("passable"), Reply(labelled("pass"), finish_reason="length")]
 )
-def test_only_valid_replies_are_cached(serve, bad):
+def test_only_valid_replies_are_cached(serve, bad, store):
     _, model = serve(bad, labelled("fail"), max_attempts=1)
     statuses = [run(rubric("Polite.", model), CASES[:1]).verdicts[0].status for _ in range(2)]
     assert statuses == ["error", "fail"]
 
 
 @pytest.mark.parametrize(("content", "stored"), [("keep", True), ("omit", False)])
-def test_content_decides_whether_text_is_stored(content, stored, tmp_path):
+def test_content_decides_whether_text_is_stored(content, stored, store):
     case = {"input": "MARKER?", "output": "MARKER is 7.", "contexts": ["MARKER is 8."]}
     model = ScriptedModel(labelled("contradicted", reasoning="MARKER"))
     judges = [hallucination(model), check(lambda case: int(case.output))]
     report = run(judges, [case], content=content)
     assert report.verdicts[0].claims[0].text == "MARKER is 7."
-    assert any(b"MARKER" in path.read_bytes() for path in tmp_path.iterdir()) == stored
+    assert (b"MARKER" in store.dump()) == stored
 
     [claim] = run(judges, [case], content=content).verdicts[0].claims
     assert (claim.label, claim.end, claim.evidence[0].source) == ("contradicted", 12, "contexts[0]")
 
 
-def test_two_runs_can_share_a_new_store():
+def test_two_runs_can_share_a_new_store(store):
     async def slow(case):
         await asyncio.sleep(0.01)
         return True
@@ -199,8 +202,8 @@ def test_a_store_of_the_first_schema_is_carried_on_whole():
     assert run(judge, [{"id": "a", "input": "Hi"}], target=str.lower).exit_code == 0
 
 
-def test_the_migrations_build_exactly_the_tables_that_the_code_uses():
-    with closing(connect(Path("runs.db"))) as connection:
+def test_the_migrations_build_exactly_the_tables_that_the_code_uses(store):
+    with closing(Store(locate(store))) as opened, opened.transaction() as connection:
         context = MigrationContext.configure(
             connection, opts={"version_table": "judgegraph_version"}
         )
@@ -227,3 +230,30 @@ def test_a_store_that_is_not_ours_to_write_is_left_alone(statement, message):
     with pytest.raises(ConfigError, match=message):
         run(counting_check([]))
     assert Path("runs.db").read_bytes() == before
+
+
+def test_another_programs_or_a_newer_database_is_refused_on_a_server_too(store):
+    run(counting_check([]))
+    store.sql("UPDATE judgegraph_version SET version_num = '9999'")
+    with pytest.raises(ConfigError, match="from a newer judgegraph"):
+        run(counting_check([]))
+    store.sql("DROP TABLE judgegraph_version")
+    with pytest.raises(ConfigError, match="another program's database"):
+        run(counting_check([]))
+
+
+def test_any_text_comes_back_as_it_went_in(store, cli):
+    odd = "a\0b\uffff0 100% :x '"
+    run(check(lambda case: True, name=odd), [{"id": odd, "output": odd}], name=odd)
+    with closing(Store(locate(store))) as opened, opened.transaction() as connection:
+        (mark,) = marks_of(connection, 1)
+        assert (mark.case_id, mark.judge, find_run(connection, 1).name) == (odd, odd, odd)
+    assert "no run 999999999999" in cli("report", 999999999999)[1]
+
+
+def test_a_server_that_refuses_is_named_without_its_password(new_postgres, cli):
+    url = new_postgres().replace("@", ":s3cret-word@") + "_absent?password=s3cret-too"
+    code, output = cli("runs", "--store", url)
+    assert (code, "does not exist" in output, "s3cret" in output) == (2, True, False)
+    code, output = cli("runs", "--store", "mysql://me:s3cret@here/db")
+    assert (code, "postgresql://" in output, "s3cret" in output) == (2, True, False)

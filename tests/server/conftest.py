@@ -5,7 +5,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from judgegraph.runs.database import store_path
+from judgegraph.runs.location import locate
 from judgegraph.runs.suite import load_suite
 from judgegraph.server.access import Access
 from judgegraph.server.service import Service
@@ -33,7 +33,7 @@ def model(serve):
 
 
 @pytest.fixture
-def start(model):
+def start(model, store):
     """Writes suite.yaml and serves it in place of any earlier one. Returns a client."""
     with ExitStack() as stack:
 
@@ -46,8 +46,8 @@ def start(model):
             }
             suite = {"dataset": "cases.jsonl", "models": models, "judges": JUDGES} | keys
             Path("suite.yaml").write_text(json.dumps(suite))
-            access, store = Access(names=names, token=token), store_path(".judgegraph")
-            service = Service(load_suite(Path("suite.yaml")), Path(), store, access, concurrency)
+            access, place = Access(names=names, token=token), locate(store)
+            service = Service(load_suite(Path("suite.yaml")), Path(), place, access, concurrency)
             url, _ = stack.enter_context(serving(stack.enter_context(closing(service)), 0))
             return stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
 

@@ -1,12 +1,10 @@
 import json
 import re
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -19,10 +17,6 @@ PANEL = {
     "evaluators": ["default", {"model": "other", "prompt": "Frown."}],
 }
 TOKEN = "a-long-enough-secret"
-
-
-def stored_bytes():
-    return b"".join(file.read_bytes() for file in Path(".judgegraph").iterdir())
 
 
 def test_each_judge_has_an_endpoint_and_its_verdicts_fit_the_openapi_document(client):
@@ -96,7 +90,7 @@ def test_past_its_concurrency_it_answers_429_and_recovers(start, model):
     assert client.post("/v1/judges/polite/batch", json={"cases": [CASE] * 5}).status_code == 200
 
 
-def test_no_request_of_many_clients_is_lost_or_mixed_up(client):
+def test_no_request_of_many_clients_is_lost_or_mixed_up(client, store):
     def ask(number):
         case = {"id": str(number), "output": f"{number} {'rude' * (number % 2)}"}
         return client.post("/v1/judges/polite", json=case).json()
@@ -104,9 +98,8 @@ def test_no_request_of_many_clients_is_lost_or_mixed_up(client):
     with ThreadPoolExecutor(64) as pool:
         verdicts = list(pool.map(ask, range(200)))
     assert [verdict["status"] for verdict in verdicts] == ["pass", "fail"] * 100
-    with closing(sqlite3.connect(".judgegraph/store.db")) as store:
-        rows = store.execute("SELECT 'r' || run_id || '-' || position, case_id FROM verdicts")
-        assert dict(rows) == {verdict["id"]: verdict["case_id"] for verdict in verdicts}
+    rows = store.sql("SELECT 'r' || run_id || '-' || position, case_id FROM verdicts")
+    assert dict(rows) == {verdict["id"]: verdict["case_id"] for verdict in verdicts}
 
 
 def test_the_suites_budget_holds(start, model):
@@ -115,7 +108,7 @@ def test_the_suites_budget_holds(start, model):
     assert (verdicts[1]["error"]["kind"], len(model.requests)) == ("budget", 1)
 
 
-def test_by_default_traffic_leaves_no_text_in_the_store(start):
+def test_by_default_traffic_leaves_no_text_in_the_store(start, store):
     client = start()
     client.put("/v1/judges/helpful", json=PANEL)
     case = {"input": "MARKER?", "output": "MARKER is 9.", "contexts": ["MARKER is 10."]}
@@ -125,16 +118,16 @@ def test_by_default_traffic_leaves_no_text_in_the_store(start):
     assert "was not kept" in client.post("/v1/judges/helpful/promote").json()["detail"]
     assert "nothing to review" in client.get("/runs/1/review/random?judge=grounded").text
     assert client.get(f"/verdicts/{verdicts[0]['id']}").status_code == 200
-    assert not re.search(b"MARKER|Scripted", stored_bytes())
+    assert not re.search(b"MARKER|Scripted", store.dump())
 
 
-def test_turning_keep_off_holds_for_a_pinned_version_too(client):
+def test_turning_keep_off_holds_for_a_pinned_version_too(client, store):
     old = client.put("/v1/judges/helpful", json=PANEL | {"content": "keep"}).json()["version"]
     client.put("/v1/judges/helpful", json=PANEL | {"max_iterations": 0})
     verdict = client.post(
         f"/v1/judges/helpful?version={old}", json=CASE | {"input": "MARKER"}
     ).json()
-    assert (verdict["version"], b"MARKER" in stored_bytes()) == (old, False)
+    assert (verdict["version"], b"MARKER" in store.dump()) == (old, False)
 
 
 @pytest.mark.parametrize("name", ["polite", "built"])
@@ -312,15 +305,12 @@ def test_a_saved_judge_whose_model_is_gone_says_so_and_harms_no_other(start, mod
     assert client.post("/v1/judges/polite", json=CASE).json()["status"] == "pass"
 
 
-def test_a_verdict_that_cannot_be_stored_still_reaches_its_caller(client):
-    with closing(sqlite3.connect(".judgegraph/store.db")) as store:
-        store.execute(
-            "CREATE TRIGGER no BEFORE INSERT ON verdicts BEGIN SELECT RAISE(FAIL, 'full'); END"
-        )
-        verdict = client.post("/v1/judges/polite", json=CASE).json()
-        assert (verdict["status"], verdict["id"]) == ("pass", None)
-        assert client.get("/health").status_code == 503
-        store.execute("DROP TRIGGER no")
+def test_a_verdict_that_cannot_be_stored_still_reaches_its_caller(client, store):
+    store.sql("ALTER TABLE verdicts RENAME TO gone")
+    verdict = client.post("/v1/judges/polite", json=CASE).json()
+    assert (verdict["status"], verdict["id"]) == ("pass", None)
+    assert client.get("/health").status_code == 503
+    store.sql("ALTER TABLE gone RENAME TO verdicts")
     assert client.post("/v1/judges/polite", json=CASE).json()["id"]
     assert client.get("/health").status_code == 200
 
@@ -343,7 +333,7 @@ def test_a_foreign_host_or_origin_is_refused(client, headers, status):
     assert client.get("/runs", headers=headers).status_code == status
 
 
-def test_with_a_token_programs_send_it_and_people_sign_in(start):
+def test_with_a_token_programs_send_it_and_people_sign_in(start, store):
     client = start(token=TOKEN, names=["judges.test"])
     bearer = {"Authorization": f"Bearer {TOKEN}"}
     for headers, status in (
@@ -364,7 +354,7 @@ def test_with_a_token_programs_send_it_and_people_sign_in(start):
     cookie = client.post("/login", data={"token": TOKEN}).headers["set-cookie"]
     page = client.get("/judges/polite")
     assert (page.status_code, "HttpOnly" in cookie) == (200, True)
-    assert TOKEN not in cookie + page.text + stored_bytes().decode("latin-1")
+    assert TOKEN not in cookie + page.text + store.dump().decode("latin-1")
 
 
 @pytest.mark.parametrize(

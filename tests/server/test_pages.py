@@ -1,5 +1,6 @@
 import html
 import json
+import os
 import re
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def scored(case):
 
 def run_scored(scores):
     cases = [{"id": f"c{n}", "output": f"Reply {n}.", "score": s} for n, s in enumerate(scores)]
-    evaluate(cases, scored, store=".judgegraph")
+    evaluate(cases, scored, store=os.environ["JUDGEGRAPH_STORE"])
 
 
 def label_next(client, queue, label="pass"):
@@ -47,7 +48,7 @@ def test_the_doubtful_queue_begins_nearest_to_the_threshold(client):
 def test_a_split_panel_is_doubtful(client):
     members = [check(lambda case, n=n: case.output != str(n), name=f"m{n}") for n in range(3)]
     cases = [{"output": "all agree"}, {"output": "1"}]
-    evaluate(cases, panel(members, name="scored"), store=".judgegraph")
+    evaluate(cases, panel(members, name="scored"), store=os.environ["JUDGEGRAPH_STORE"])
     assert "at=1" in client.get("/runs/1/review/doubtful?judge=scored").text
 
 
@@ -106,7 +107,7 @@ def test_every_kind_of_verdict_has_a_page_on_which_text_stays_text(client, leafl
         "output": f"A ticket costs 15 euros. {evil}",
         "trace": run_of((evil, {evil: evil}, evil)),
     }
-    evaluate([case], judges, store=".judgegraph", name=evil)
+    evaluate([case], judges, store=os.environ["JUDGEGRAPH_STORE"], name=evil)
     addresses = ["/runs", "/review", "/runs/1", "/runs/1/review/doubtful?judge=panel", "/docs"]
     addresses += [f"/verdicts/r1-{position}" for position in range(4)]
     pages = [client.get(address) for address in addresses]

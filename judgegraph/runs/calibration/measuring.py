@@ -58,8 +58,9 @@ def calibrate(
     )
     if examples := len(found) - len(kept):
         result.notes.append(f"Left out, as the judge's own examples: {counted(examples, 'case')}.")
-    _measure(result, [case for case in cases if case.verdict.score is not None])
-    result.weights = suggested_weights(cases)
+    decided = [case for case in cases if case.verdict.score is not None]
+    _measure(result, decided)
+    result.weights = suggested_weights(decided)
     if agreement or any(is_a_cascades(case.verdict) for case in cases):
         result.agreement = agreement or DEFAULT_AGREEMENT
         result.stages = list(fit_stages(cases, result.agreement))

@@ -73,7 +73,8 @@ class Calibration(BaseModel):
         if version != self.version:
             return f"This version is not calibrated. Version {self.version} was."
         accuracy = self.figures().get("Balanced accuracy", "unknown")
-        return f"Its balanced accuracy is {accuracy}, against {counted(self.cases, 'label')}."
+        decided = sum(self.matrix["pass"]) + sum(self.matrix["fail"])
+        return f"Its balanced accuracy is {accuracy}, against {counted(decided, 'label')}."
 
     def advice(self) -> Iterator[str]:
         for option, each in (("threshold", self.threshold), ("weights", self.weights)):
@@ -95,7 +96,8 @@ class Calibration(BaseModel):
         if any((each.pass_from, each.fail_up_to) != (None, None) for each in self.stages):
             fitted = [each.model_dump(include={"pass_from", "fail_up_to"}) for each in self.stages]
             yield (
-                "With 95% confidence, if these cases are a random sample, what a stage settles "
-                f"under these is right at least {percent(self.agreement or 0)} of the time."
+                "In a cascade with the thresholds below, what a stage settles is right at least "
+                f"{percent(self.agreement or 0)} of the time (with 95% confidence, if these cases "
+                "are a random sample)."
             )
             yield f"thresholds: {json.dumps(fitted)}"

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from judgegraph.runs.browsing import OF_A_CALIBRATION, Run, find_scale, marks_of, stored_at
 from judgegraph.runs.evaluate import execute
 from judgegraph.runs.labels import Meaning, is_a_file, labelled
+from judgegraph.runs.location import Location
 from judgegraph.runs.marks import Mark
 from judgegraph.runs.plan import Plan, RunSettings, make_plan
 from judgegraph.runs.review.feedback import Feedback, all_feedback, last_word
@@ -81,9 +82,9 @@ def in_a_run(connection: Connection, run: Run, asked: Asked) -> Iterator[Subject
         yield Subject(run.id, {by_id[id].position: truth for id, truth in found.items()})
 
 
-def judged_anew(setup: Setup, path: Path, asked: Asked) -> Iterator[Subject]:
+def judged_anew(setup: Setup, location: Location, asked: Asked) -> Iterator[Subject]:
     """Each judge gets its labelled cases, and no others."""
-    with closing(Store(path)) as store, store.transaction() as connection:
+    with closing(Store(location)) as store, store.transaction() as connection:
         given = _feedback(connection)
     kept = [each for each in given if each.case]
     for name in asked.among(list(setup.judges), kept):
@@ -107,7 +108,7 @@ def judged_anew(setup: Setup, path: Path, asked: Asked) -> Iterator[Subject]:
             chosen = [case for case in plan.dataset if case.id in by_id]
             plan = replace(plan, cases=len(chosen), chosen=chosen)
             truths = [by_id[case.id or ""] for case in chosen]
-        report = execute(plan, path, cache=True, fresh=False, progress=True)
+        report = execute(plan, location, cache=True, fresh=False, progress=True)
         yield Subject(report.run_id or 0, dict(enumerate(truths)), notes)
 
 

@@ -11,7 +11,6 @@ from judgegraph.stats.tuning import FOLDS, best_threshold, held_out, weight_of
 from judgegraph.stats.voting import Count
 
 LEAST_OF_EACH_LABEL = 10
-_AS_A_NUMBER = {"pass": 1.0, "fail": 0.0}
 
 
 class Labelled(NamedTuple):
@@ -45,9 +44,9 @@ def suggested_threshold(decided: Sequence[Labelled]) -> Suggestion | None:
     return _scored(best_threshold(scores, good), held_out(groups_of(decided), fit), now, good)
 
 
-def suggested_weights(cases: Sequence[Labelled]) -> Suggestion | None:
+def suggested_weights(decided: Sequence[Labelled]) -> Suggestion | None:
     """For the vote of a panel's members as they judge alone."""
-    cases = [case for case in cases if first_votes(case.verdict)]
+    cases = [case for case in decided if first_votes(case.verdict)]
     ballots = [
         {vote.judge: vote for vote in first_votes(case.verdict) if META_JUDGE not in vote.details}
         for case in cases
@@ -71,8 +70,11 @@ def suggested_weights(cases: Sequence[Labelled]) -> Suggestion | None:
 def _scored(
     value: float | dict[str, float], then: list[Status], now: list[Status], good: list[bool]
 ) -> Suggestion:
-    then_right, now_right = (
-        balanced_accuracy([_AS_A_NUMBER.get(status, 0.5) for status in statuses], good)
-        for statuses in (then, now)
-    )
-    return Suggestion(value=value, held_out=then_right, as_it_is=now_right)
+    """A case that the suggestion would leave undecided counts against it."""
+
+    def accuracy(statuses: list[Status]) -> float:
+        pairs = zip(statuses, good, strict=True)
+        passes = [status == "pass" if is_good else status != "fail" for status, is_good in pairs]
+        return balanced_accuracy(passes, good)
+
+    return Suggestion(value=value, held_out=accuracy(then), as_it_is=accuracy(now))

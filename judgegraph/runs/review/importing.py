@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection, exists, select
-from sqlalchemy.dialects import sqlite
 
 from judgegraph.datasets.labelled import LabelledRow, read_labelled
 from judgegraph.runs.browsing import Stored, find_scale, find_verdict, verdict_id
+from judgegraph.runs.databases.dialects import insert_new
 from judgegraph.runs.job import body_of, hash_of
 from judgegraph.runs.review.feedback import (
     Feedback,
@@ -156,7 +156,7 @@ class Importer:
             bodies = [body_of(case.model_copy(update={"id": None})), body_of(case)]
             body = bodies[0] if hash_of(bodies[0]) == case_hash else bodies[1]
             case_hash = hash_of(body)
-            add = sqlite.insert(cases).on_conflict_do_nothing()
+            add = insert_new(self._connection, cases)
             self._connection.execute(add, {"hash": case_hash, "body": body})
         label, passed = self._meaning(row, label, judge, version)
         return Feedback(
@@ -179,7 +179,7 @@ class Importer:
         """An export says what its labels mean, since this store may never have met its judge."""
         if version is not None and "judge_labels" in row.cells:
             scale = {"version": str(version), "body": _scale_in(row).model_dump_json()}
-            self._connection.execute(sqlite.insert(scales).on_conflict_do_nothing(), scale)
+            self._connection.execute(insert_new(self._connection, scales), scale)
         if version is None:
             latest = select(verdicts.c.version).where(verdicts.c.judge == judge)
             run = self._places[judge][0] if judge in self._places else None

@@ -1,7 +1,9 @@
 """Runs, cases, verdicts and cached replies."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, Float, Integer, String, Text
+from sqlalchemy import Boolean, Column, Float, String
+
+from judgegraph.runs.databases.dialects import Integer, Text
 
 revision = "0001"
 down_revision = None

@@ -1,7 +1,9 @@
 """What a target produced, so that a run can carry on without calling it again."""
 
 from alembic import op
-from sqlalchemy import Column, Integer, String, Text
+from sqlalchemy import Column, String
+
+from judgegraph.runs.databases.dialects import Integer, Text
 
 revision = "0002"
 down_revision = "0001"

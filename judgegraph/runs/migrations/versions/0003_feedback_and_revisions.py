@@ -1,7 +1,9 @@
 """What browsing and reviewing need, people's feedback, and the saved versions of judges."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, Float, Integer, String, Text
+from sqlalchemy import Boolean, Column, Float, String
+
+from judgegraph.runs.databases.dialects import Integer, Text
 
 revision = "0003"
 down_revision = "0002"

@@ -1,7 +1,9 @@
 """What gates and comparisons need of each verdict, baselines, and calibrations."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, Float, Integer, String, Text
+from sqlalchemy import Boolean, Column, Float, String
+
+from judgegraph.runs.databases.dialects import Integer, Text
 
 revision = "0004"
 down_revision = "0003"

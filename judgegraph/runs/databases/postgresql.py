@@ -1,0 +1,74 @@
+"""A store in a PostgreSQL database, through a small pool of connections."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from sqlalchemy import Connection, Select, create_engine
+
+from judgegraph.runs.databases.database import NewRow, explained
+from judgegraph.runs.databases.dialects import insert_new
+from judgegraph.runs.databases.migrating import migrate
+from judgegraph.runs.location import Location
+from judgegraph.schema.errors import ConfigError
+
+_CONNECTIONS = 5
+# Without these, a server that has vanished is waited for without end. A URL may set others.
+_PATIENCE = {
+    "connect_timeout": "10",
+    "keepalives_idle": "20",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "60000",
+}
+_LOCK = "SELECT pg_advisory_xact_lock(hashtext('judgegraph migration'))"
+
+
+class Postgresql:
+    def __init__(self, location: Location) -> None:
+        if not find_spec("psycopg"):
+            raise ConfigError(
+                "PostgreSQL needs an extra: pip install 'PATH_TO_THE_CLONE[postgres]'."
+            )
+        self._location = location
+        self._engine = create_engine(
+            with_patience(location), pool_size=_CONNECTIONS, max_overflow=0, pool_pre_ping=True
+        )
+        try:
+            with self.transaction() as connection:
+                migrate(connection, location, _LOCK)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with explained(self._location), self._engine.begin() as connection:
+            yield connection
+
+    async def add(self, *rows: NewRow) -> None:
+        def add() -> None:
+            with self.transaction() as connection:
+                for table, row in rows:
+                    connection.execute(insert_new(connection, table), row)
+
+        await asyncio.to_thread(add)
+
+    async def scalar(self, query: Select[Any], **values: Any) -> Any:
+        def read() -> Any:
+            with self.transaction() as connection:
+                return connection.scalar(query, values)
+
+        return await asyncio.to_thread(read)
+
+    def forget_deleted(self) -> None:
+        """That is up to the server's vacuum."""
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def with_patience(location: Location) -> str:
+    url = location.url.set(query={**_PATIENCE, **location.url.query})
+    return url.render_as_string(hide_password=False)
