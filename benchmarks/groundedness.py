@@ -1,4 +1,4 @@
-"""How fast the keyless hallucination judges are, through `evaluate()`.
+"""How fast the keyless hallucination verifiers are, alone and through `evaluate()`.
 
 Usage: python benchmarks/groundedness.py DATA_FOLDER [screen|local] [--every N] [--rounds N]
 
@@ -7,14 +7,18 @@ that fit_verifiers.py cross-validates, and that script's figures are the ones to
 """
 
 import argparse
+import asyncio
 import time
 from pathlib import Path
 from statistics import median
 
 from labelled import FILES, rows_in
 
-from judgegraph import Report, check, evaluate, hallucination
+from judgegraph import Case, Report, check, evaluate, hallucination
+from judgegraph.nodes.claims import split_claims
 from judgegraph.stats.agreement import auroc
+from judgegraph.verifiers.choose import choose_verifier
+from judgegraph.verifiers.verifier import Verifier
 
 UNDECIDED = 0.5
 
@@ -27,6 +31,19 @@ def timed(rows: list[dict], judge: object) -> tuple[float, Report]:
     return time.perf_counter() - started, report
 
 
+def timed_alone(rows: list[dict], verifier: Verifier) -> float:
+    """From each row to its labelled claims, one after another, with no graph and no run."""
+
+    async def verify_all() -> None:
+        for row in rows:
+            case = Case(input=row.get("question"), output=row["answer"], contexts=row["contexts"])
+            await verifier.verify(split_claims(row["answer"]), case)
+
+    started = time.perf_counter()
+    asyncio.run(verify_all())
+    return time.perf_counter() - started
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the labelled files")
@@ -35,8 +52,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     judge, idle = hallucination(verifier=options.verifier), check(lambda case: True, name="idle")
-    print("| File | Answers | Answers a second | Time, as a ratio to an empty check | AUROC |")
-    print("|---|--:|--:|--:|--:|")
+    verifier = choose_verifier(options.verifier, None, 0)
+    print("| File | Answers | A second, alone | In a run | Time, to an empty check's | AUROC |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name in FILES:
         rows = rows_in(options.data, name)[:: options.every]
         rounds = [(timed(rows, idle)[0], *timed(rows, judge)) for _ in range(options.rounds)]
@@ -44,7 +62,8 @@ def main() -> None:
         scores = [UNDECIDED if each.score is None else each.score for each in reports[0].verdicts]
         area = auroc(scores, [row["label"] == "grounded" for row in rows])
         speed = f"{len(rows) / median(seconds):.1f} | {median(seconds) / median(empty):.1f}"
-        print(f"| {name} | {len(rows)} | {speed} | {area:.3f} |", flush=True)
+        alone = len(rows) / median(timed_alone(rows, verifier) for _ in range(options.rounds))
+        print(f"| {name} | {len(rows)} | {alone:.1f} | {speed} | {area:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def test_one_bad_row_is_named_and_nothing_is_imported(server, cli, text, message
     assert cli("feedback", "export", "out.jsonl")[0] == 2
 
 
-def test_an_export_goes_whole_into_another_store_and_can_be_promoted_there(server, cli):
+def test_an_export_goes_whole_into_another_store_and_can_be_promoted_there(server, cli, store):
     import_labels(
         cli, "id,label,note,queue\n1,curt,It shrugs.,random\n2,warm,,\n3,cannot_tell,,doubtful\n"
     )
@@ -88,8 +88,8 @@ def test_an_export_goes_whole_into_another_store_and_can_be_promoted_there(serve
     unlinked = {"verdict_id": None, "judge_said": None}
     assert rows_of("second.jsonl") == [row | unlinked for row in rows_of("first.jsonl")]
     here, there = (
-        cli("feedback", "promote", "suite.yaml", "--judge", "tone", "--store", store)
-        for store in (".judgegraph", "other")
+        cli("feedback", "promote", "suite.yaml", "--judge", "tone", "--store", each)
+        for each in (store, "other")
     )
     assert here[1] == there[1].replace(" The labels are from: an import (2).", "")
     assert "Left out 3: 'cannot_tell' is not one of the judge's categories" in here[1]
