@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     )
     from judgegraph.graphs.trajectory import trajectory
     from judgegraph.llm.model import Model
+    from judgegraph.production.monitor import Monitor
     from judgegraph.runs.evaluate import evaluate
     from judgegraph.runs.report import Report
     from judgegraph.schema.case import Case
@@ -53,6 +54,7 @@ __all__ = [
     "Case",
     "ConfigError",
     "Model",
+    "Monitor",
     "Report",
     "Target",
     "Trace",
@@ -99,6 +101,7 @@ _HOMES = {
     "Case": "schema.case",
     "ConfigError": "schema.errors",
     "Model": "llm.model",
+    "Monitor": "production.monitor",
     "Report": "runs.report",
     "Target": "targets.target",
     "Trace": "schema.trace",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from judgegraph.cli import label_commands, result_commands
+from judgegraph.cli import label_commands, queue_commands, result_commands
 from judgegraph.cli.conventions import (
     DEFAULT_STORE,
     BaselineFile,
@@ -118,6 +118,13 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check the setup and bound the cost. Sends nothing.")
     ] = False,
+    distributed: Annotated[
+        bool, Option("--distributed", help="Queue the jobs for `judgegraph worker`.")
+    ] = False,
+    worker_wait: Annotated[
+        float | None,
+        Option(metavar="SECONDS", min=0, help="Give up with no worker for so long. 60 by default."),
+    ] = None,
 ) -> None:
     """Judge a dataset, and summarise the verdicts.
 
@@ -182,6 +189,7 @@ def list_types() -> None:
 
 app.add_typer(label_commands.app)
 app.add_typer(result_commands.app)
+app.add_typer(queue_commands.app)
 
 
 def main() -> None:

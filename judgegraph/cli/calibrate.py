@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from judgegraph.cli.flags import Flags
 from judgegraph.cli.outputs import check_outputs, write_text
-from judgegraph.cli.run import with_promotions
+from judgegraph.cli.run import as_promoted
 from judgegraph.cli.setup import is_a_suite, setup_for
 from judgegraph.cli.terminal import existing_store, say
 from judgegraph.runs.browsing import (
@@ -74,7 +74,7 @@ def _subjects(flags: Flags, asked: Asked) -> Iterator[Subject]:
     setup = setup_for(replace(flags, judge=None) if has_names else flags)
     check_outputs([("--out", flags.out)], [*inputs, *setup.files()])
     asked = asked if has_names or not flags.judge else replace(asked, judges=list(setup.judges))
-    return judged_anew(with_promotions(setup, location, Console()), location, asked)
+    return judged_anew(as_promoted(setup, location, Console()), location, asked)
 
 
 def _show(result: Calibration, connection: Connection) -> None:

@@ -31,3 +31,5 @@ class Flags:
     no_cache: bool = False
     fresh: bool = False
     dry_run: bool = False
+    distributed: bool = False
+    worker_wait: float | None = None

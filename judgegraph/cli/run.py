@@ -1,34 +1,41 @@
 """`judgegraph run`."""
 
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from rich.console import Console
 
 from judgegraph.cli.flags import Flags
 from judgegraph.cli.outputs import Outputs, write_reports
+from judgegraph.cli.promotions import with_promotions
 from judgegraph.cli.setup import setup_for
+from judgegraph.cli.terminal import logging_to_the_terminal
 from judgegraph.runs.display import render
 from judgegraph.runs.evaluate import execute
 from judgegraph.runs.location import Location, locate
 from judgegraph.runs.plan import Plan
+from judgegraph.runs.runner import Runner
 from judgegraph.runs.setup import Setup
-from judgegraph.runs.shelf import Shelf
-from judgegraph.runs.store import Store
 from judgegraph.runs.wording import counted, dollars
 from judgegraph.runtime.terminal import safe_text
+from judgegraph.schema.errors import ConfigError
+
+_WORKER_WAIT = 60
 
 
 def run_command(flags: Flags) -> int:
     setup, store = setup_for(flags), locate(flags.store)
     outputs = Outputs(flags, setup.dingo, inputs=[flags.source, *setup.files(), store.file])
     console = Console()
-    plan = with_promotions(setup, store, console).plan(flags.limit)
+    plan = as_promoted(setup, store, console).plan(flags.limit)
     if flags.dry_run:
         console.print(safe_text(_forecast(plan)), soft_wrap=True)
         return 0
 
-    report = execute(plan, store, cache=not flags.no_cache, fresh=flags.fresh, progress=True)
+    options = {"cache": not flags.no_cache, "fresh": flags.fresh, "progress": True}
+    with logging_to_the_terminal("%(message)s"):
+        report = execute(plan, store, **options, runner_for=_runner_for(flags, setup))
     console.print(render(report))
     outputs.write(report, plan)
     write_reports(report, store, flags.html, flags.markdown)
@@ -37,19 +44,24 @@ def run_command(flags: Flags) -> int:
     return report.exit_code
 
 
-def with_promotions(setup: Setup, location: Location, console: Console) -> Setup:
-    """A suite's judges as a server on the same store has them."""
-    if not (setup.maker and setup.settings.name and location.may_exist()):
+def as_promoted(setup: Setup, location: Location, console: Console) -> Setup:
+    if setup.maker is None:
         return setup
-    with closing(Store(location)) as store:
-        shelf = Shelf(setup.settings.name, setup.maker, setup.judges, store)
-        learned = [shelf.find(name) for name in setup.judges if shelf.history(name)[-1].promoted]
-    for each in learned:
-        note = f"{each.name} has {counted(len(each.examples), 'promoted example')} from the store."
-        if each.left_out:
-            note += f" Left out, as they no longer fit it: {each.left_out}."
-        console.print(safe_text(note), soft_wrap=True)
-    return replace(setup, judges={**setup.judges, **{each.name: each.judge for each in learned}})
+    judges = with_promotions(setup.settings.name, setup.maker, setup.judges, location, console)
+    return replace(setup, judges=judges)
+
+
+def _runner_for(flags: Flags, setup: Setup) -> Callable[..., Runner]:
+    if not flags.distributed:
+        if flags.worker_wait is not None:
+            raise ConfigError("--worker-wait goes with --distributed.")
+        return Runner
+    from judgegraph.production.distributed import DistributedRunner
+    from judgegraph.production.queue import require_engine
+
+    require_engine()
+    seconds = _WORKER_WAIT if flags.worker_wait is None else flags.worker_wait
+    return partial(DistributedRunner, worker_wait=seconds, max_wait_days=setup.max_wait_days)
 
 
 def _forecast(plan: Plan) -> str:

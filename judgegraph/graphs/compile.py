@@ -59,6 +59,7 @@ def compile_judge(
         requires=case_paths(requires),
         reads={"input", "output", "reference", "contexts", *requires},
         most_usage=None,
+        may_pause=True,
     )
     steps = 1 + len(graph.nodes) * (max_iterations + 1)
     return as_judge(

@@ -13,8 +13,10 @@ from langgraph.types import Checkpointer
 from judgegraph.llm.controls import CONFIG_KEY
 from judgegraph.runtime import pregel
 
-# In the metadata of all that a judge runs inside a host, so that none of it counts as the host's.
+# In the metadata of all that a judge runs, so that none of it counts as an application's.
 IN_A_JUDGE = "judgegraph_judge"
+# In the settings of a judge whose members are to pause with it, in its checkpointer.
+PAUSE_TOGETHER = "judgegraph_pause_together"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Setting:
     config: RunnableConfig
     is_a_step: bool = False
     may_checkpoint: bool = True
+    joins_its_host: bool = False
 
     @contextmanager
     def apart(self) -> Iterator[None]:
@@ -40,11 +43,10 @@ def setting_for(config: RunnableConfig | None, checkpointer: Checkpointer) -> Se
     given, around = pregel.settings_of(config), var_child_runnable_config.get()
     is_a_step = pregel.inside_a_graph(given) or _has_a_parent((config or {}).get("callbacks"))
     if not is_a_step and not around:
-        return Setting(config or {})
+        return Setting(_marked(config or {}))
 
-    own = ensure_config(config)
+    own = _marked(ensure_config(config))
     own["callbacks"] = _without_streams(own.get("callbacks"))
-    own["metadata"] = {**own.get("metadata", {}), IN_A_JUDGE: True}
     inherited = pregel.settings_of(around)
     if "thread_id" in given and not pregel.inside_a_graph(given):  # A thread of its own.
         inherited = {key: value for key, value in inherited.items() if key == CONFIG_KEY}
@@ -52,11 +54,18 @@ def setting_for(config: RunnableConfig | None, checkpointer: Checkpointer) -> Se
 
     if not pregel.inside_a_graph(settings):
         may_checkpoint = not checkpointer or "thread_id" in settings
+    elif settings.get(PAUSE_TOGETHER) and pregel.can_pause(settings):
+        own["configurable"] = pregel.pausing_with_host(settings, True)
+        return Setting(own, is_a_step, joins_its_host=True)
     elif checkpointer and pregel.can_pause(settings):
         settings, may_checkpoint = pregel.pausing_with_host(settings, checkpointer), True
     else:
         settings, may_checkpoint = pregel.detached(settings), not checkpointer
     return Setting({**own, "configurable": settings}, is_a_step, may_checkpoint)
+
+
+def _marked(config: RunnableConfig) -> RunnableConfig:
+    return {**config, "metadata": {**(config.get("metadata") or {}), IN_A_JUDGE: True}}
 
 
 def _has_a_parent(callbacks: Callbacks) -> TypeGuard[BaseCallbackManager]:

@@ -80,6 +80,7 @@ class Judge(CompiledStateGraph[Any, None, Any, Any]):
 
     def _start(self, stream: Any, input: Any, setting: Setting, options: dict[str, Any]) -> Any:
         graph = self if setting.may_checkpoint else self.copy({"checkpointer": False})
+        graph = self.copy({"checkpointer": None}) if setting.joins_its_host else graph
         config = {**setting.config, "recursion_limit": (self.config or {})["recursion_limit"]}
         if setting.is_a_step and options.get("stream_mode") is None:
             options = {**options, "stream_mode": "values", "output_keys": self.output_channels}

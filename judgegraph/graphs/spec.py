@@ -36,6 +36,8 @@ class Spec:
     # Of any other: what a good output does, for a person who labels the same cases.
     standard: str | None = None
     allow_self_evaluation: bool = False
+    # Whether it has tools or nodes of a user's, which can ask for a person's approval.
+    may_pause: bool = False
     # None when the user's own code decides how often models are called.
     most_usage: Callable[[Case], Usage] | None = lambda case: Usage()
     # Set on a judge that is only there to be looked at.

@@ -119,7 +119,7 @@ def as_judge_with_tools(
     def describe() -> Any:
         return [spec.describe(), use_tools.__judgegraph_version__(), max_iterations]
 
-    whole, steps = replace(spec, describe=describe), 2 * max_iterations + 3
+    whole, steps = replace(spec, describe=describe, may_pause=True), 2 * max_iterations + 3
     return as_judge(graph, whole, checkpointer, steps=steps, max_iterations=max_iterations)
 
 

@@ -61,6 +61,8 @@ class Client:
         self.accepts_schema = self.accepts_schema and self._answers_without_schema < 2
 
     async def wait_for_turn(self) -> None:
+        if self.terms.pace:
+            await self.terms.pace.wait_for_turn()
         if self._original.rate_limiter:
             await self._original.rate_limiter.aacquire()
 

@@ -7,7 +7,10 @@ from pydantic import Field, field_validator
 
 from judgegraph.llm.client import Client
 from judgegraph.llm.connect import chat_model_for
+from judgegraph.llm.identity import model_name
 from judgegraph.llm.terms import Price, Terms
+from judgegraph.runtime.digest import digest
+from judgegraph.runtime.pacing import Pace
 from judgegraph.schema.addresses import WebAddress
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.settings import Settings
@@ -29,6 +32,7 @@ class Model(Settings):
     max_attempts: int = Field(default=3, ge=1, le=10)
     max_time: float = Field(default=600, gt=0)
     price: Price | None = None
+    requests_per_minute: float | None = Field(default=None, gt=0)
 
     @field_validator("base_url")
     @classmethod
@@ -45,7 +49,9 @@ class Model(Settings):
                 "base_url, api_key_env and temperature go with a model's name. "
                 "Set them on the LangChain model itself."
             )
-        terms = Terms(self.timeout, self.max_attempts, self.max_time, self.price)
+        service = digest([model_name(chat), self.base_url])
+        pace = Pace(service, self.requests_per_minute) if self.requests_per_minute else None
+        terms = Terms(self.timeout, self.max_attempts, self.max_time, self.price, pace)
         return Client(chat, terms, self.max_output_tokens)
 
 

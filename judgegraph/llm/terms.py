@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from judgegraph.runtime.pacing import Pace
 from judgegraph.schema.settings import Settings
 
 
@@ -23,6 +24,7 @@ class Terms:
     max_attempts: int
     max_time: float
     price: Price | None
+    pace: Pace | None = None
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
         return self.price.of(input_tokens, output_tokens) if self.price else None

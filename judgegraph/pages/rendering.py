@@ -9,7 +9,9 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from judgegraph.nodes.panel import META_JUDGE
+from judgegraph.pages.charts import numbers_in
 from judgegraph.pages.highlights import pieces_of
+from judgegraph.production.trends import rates_in
 from judgegraph.runs.rates import ABOUT_MEMBERS, percent, with_interval
 from judgegraph.runs.wording import counted, dollars, moment, name_of, spending
 from judgegraph.schema.verdict import Verdict
@@ -35,6 +37,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(link=link, pieces_of=pieces_of, ABOUT_MEMBERS=ABOUT_MEMBERS)
+    environment.globals.update(numbers_in=numbers_in, rates_in=rates_in)
     environment.filters.update(
         counted=counted,
         dollars=dollars,

@@ -1,18 +1,18 @@
 """evaluate: judge a dataset, and report."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.llm.controls import Controls
+from judgegraph.llm.controls import Cache
 from judgegraph.runs.assessment import Terms
 from judgegraph.runs.content import Content
 from judgegraph.runs.ledger import Ledger
-from judgegraph.runs.limits import Limits, RunBudget
+from judgegraph.runs.limits import Limits
 from judgegraph.runs.plan import Plan, RunSettings, make_plan
-from judgegraph.runs.progress import progress_bar
+from judgegraph.runs.progress import Advance, progress_bar
 from judgegraph.runs.rates import rates_of
 from judgegraph.runs.report import Report
 from judgegraph.runs.runner import Runner
@@ -79,10 +79,10 @@ def execute(
     cache: bool,
     fresh: bool,
     progress: bool,
+    runner_for: Callable[[Plan, Any, Cache | None, Advance], Runner] = Runner,
 ) -> Report:
     settings = plan.settings
-    budget = RunBudget(settings.limits)
-    ledger, controls = Ledger(plan), Controls(budget=budget)
+    ledger, replies = Ledger(plan), None
     with ExitStack() as stack:
         if location is not None:
             from judgegraph.runs.location import locate
@@ -91,19 +91,18 @@ def execute(
 
             store = stack.enter_context(closing(Store(locate(location))))
             ledger = StoredLedger(store, plan, fresh)
-            if cache and settings.content == "keep":
-                controls = Controls(cache=store, budget=budget)
+            replies = store if cache and settings.content == "keep" else None
 
         verdicts = plan.cases * settings.repeats * len(plan.judges)
         advance = stack.enter_context(progress_bar(verdicts, show=progress))
-        runner = Runner(plan, ledger, controls, advance)
+        runner = runner_for(plan, ledger, replies, advance)
         with ignoring_old_objects():
             run_sync(runner.run())
         terms = Terms(
             gates=settings.gates,
             repeats=settings.repeats,
             baseline=str(user_path(settings.baseline).absolute()) if settings.baseline else None,
-            stops=list(filter(None, (budget.refusal, runner.stopped))),
+            stops=list(filter(None, (runner.budget.refusal, runner.stopped))),
         )
         summaries, assessment = runner.summaries, ledger.assess(terms)
         report = Report(

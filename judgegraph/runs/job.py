@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command, Interrupt
 
 from judgegraph.graphs.judge import Judge
 from judgegraph.nodes.outcome import Update, faulted
 from judgegraph.runs.marks import Mark
+from judgegraph.runs.telemetry import evaluation
 from judgegraph.runtime.digest import digest
 from judgegraph.runtime.redact import describe_error
 from judgegraph.schema.case import Case
@@ -34,44 +36,47 @@ class Job:
         return {"judge": self.name, "case_id": self.case.id or "", "repeat": self.repeat}
 
     async def judged(self, config: RunnableConfig) -> CaseVerdict:
+        """By a judge that has no checkpointer, and so cannot wait for anybody."""
+        with evaluation(self.name, self.judge.version, None) as report:
+            result = await self.attempt(self.case, config)
+            if not isinstance(result, CaseVerdict):
+                paused = Fault("interrupted", "The judge paused for a person's input.")
+                result = self.unjudged(faulted(paused))
+            report(result)
+        return result
+
+    async def attempt(
+        self, given: Case | Command[Any], config: RunnableConfig, **options: Any
+    ) -> CaseVerdict | list[Interrupt]:
+        """The verdict, or the questions for which the judge has paused."""
+        verdict, questions = None, []
         try:
-            verdict = None
             # Cheaper than `ainvoke`, which also reads the whole output after every node.
-            async for update in self.judge.astream(self.case, config, stream_mode="updates"):
+            async for update in self.judge.astream(given, config, stream_mode="updates", **options):
                 verdict = update.get("verdict", {}).get("verdict")
+                questions += update.get("__interrupt__", ())
         except Exception as error:
             return self.unjudged(faulted(Fault("exception", describe_error(error))))
-        if verdict is None:
-            paused = Fault("interrupted", "The judge paused for a person's input.")
-            return self.unjudged(faulted(paused))
-        return CaseVerdict(**{**dict(verdict), **self.place()})
+        return questions if verdict is None else CaseVerdict(**{**dict(verdict), **self.place()})
 
     def unjudged(self, update: Update) -> CaseVerdict:
         return CaseVerdict(version=self.judge.version, **self.place(), **update["outcome"])
 
     def mark(self, verdict: CaseVerdict, truth: bool | None = None) -> Mark:
-        cost = None if verdict.usage.unmetered_calls else verdict.usage.cost
         return Mark(
             self.position,
             self.name,
             verdict.version,
             verdict.case_id,
             self.case_hash,
-            self._task_hash(),
+            task_hash_of(self.case, self.given),
             self.repeat,
             verdict.status,
             verdict.score,
-            cost,
+            cost_of(verdict),
             truth,
             tuple(dict.fromkeys(self.case.tags)),
         )
-
-    def _task_hash(self) -> str:
-        """Without an input, the contexts say what the case is about."""
-        case = self.given or self.case
-        script = case.trace.model_dump_json() if self.given and case.trace else None
-        task = [case.input or case.contexts, case.reference, case.expected, script]
-        return digest(task)[:16]
 
     @cached_property
     def case_body(self) -> str:
@@ -88,3 +93,14 @@ def body_of(case: Case) -> str:
 
 def hash_of(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()
+
+
+def task_hash_of(case: Case, given: Case | None = None) -> str:
+    """Of what was `given` to a target, if anything was. Without an input, the contexts count."""
+    case = given or case
+    script = case.trace.model_dump_json() if given and case.trace else None
+    return digest([case.input or case.contexts, case.reference, case.expected, script])[:16]
+
+
+def cost_of(verdict: CaseVerdict) -> float | None:
+    return None if verdict.usage.unmetered_calls else verdict.usage.cost

@@ -18,6 +18,30 @@ class Limits(Settings):
     max_tokens: int | None = Field(default=None, ge=0)
     max_cost_usd: float | None = Field(default=None, ge=0)
 
+    @property
+    def counts_tokens(self) -> bool:
+        return self.max_tokens is not None or self.max_cost_usd is not None
+
+    def passed_by(self, usage: Usage) -> str | None:
+        amounts = {"max_calls": usage.calls, "max_tokens": usage.tokens, "max_cost_usd": usage.cost}
+        for name, amount in amounts.items():
+            limit = getattr(self, name)
+            if limit is not None and (amount is None or amount > limit):
+                return f"{name} ({limit:,})" + ", as its price is unknown" * (amount is None)
+        return None
+
+    def refusal(self, spent: Usage, in_flight: int, most: Usage) -> str | None:
+        """Why a call that may use `most` cannot be sent, however little those in flight use."""
+        if not (limit := self.passed_by(spent + most + Usage(calls=in_flight))):
+            return None
+        refusal = f"The budget is spent: another call could pass {limit}."
+        if "max_calls" not in limit:
+            refusal += (
+                f" A call sets aside {most.input_tokens:,} tokens for its prompt and "
+                f"{most.output_tokens:,} for its reply (max_output_tokens)."
+            )
+        return refusal
+
 
 class RunBudget:
     """Sets aside the most that a call can use before it is sent, and then charges what it did."""
@@ -31,7 +55,7 @@ class RunBudget:
 
     @property
     def counts_tokens(self) -> bool:
-        return self._limits.max_tokens is not None or self._limits.max_cost_usd is not None
+        return self._limits.counts_tokens
 
     async def reserve(self, most: Usage) -> None:
         while not self._try_to_reserve(most):  # noqa: ASYNC110
@@ -45,30 +69,14 @@ class RunBudget:
     def _try_to_reserve(self, most: Usage) -> bool:
         """False while the call must wait: for a place, or to see what those in flight use."""
         with self._lock:
-            certain = self._spent + most + Usage(calls=len(self._in_flight))
-            if limit := self._limit_passed_by(certain):
-                self.refusal = f"The budget is spent: another call could pass {limit}."
-                if "max_calls" not in limit:
-                    self.refusal += (
-                        f" A call sets aside {most.input_tokens:,} tokens for its prompt and "
-                        f"{most.output_tokens:,} for its reply (max_output_tokens)."
-                    )
-                raise Fault("budget", self.refusal)
+            if refusal := self._limits.refusal(self._spent, len(self._in_flight), most):
+                self.refusal = refusal
+                raise Fault("budget", refusal)
             if len(self._in_flight) >= self._limits.concurrency:
                 return False  # One verdict may make several calls at once.
-            if self.counts_tokens and self._limit_passed_by(
+            if self.counts_tokens and self._limits.passed_by(
                 sum(self._in_flight, self._spent + most)
             ):
                 return False
             self._in_flight.append(most)
             return True
-
-    def _limit_passed_by(self, usage: Usage) -> str | None:
-        amounts = {"max_calls": usage.calls, "max_tokens": usage.tokens, "max_cost_usd": usage.cost}
-        for name, amount in amounts.items():
-            limit = getattr(self._limits, name)
-            if limit is not None and (amount is None or amount > limit):
-                return f"{name} ({limit:,})" + (
-                    ", as its price is unknown" if amount is None else ""
-                )
-        return None

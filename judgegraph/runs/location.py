@@ -10,6 +10,9 @@ from sqlalchemy.exc import ArgumentError
 from judgegraph.runtime.paths import user_path
 from judgegraph.schema.errors import ConfigError
 
+DEFAULT_STORE = ".judgegraph"
+STORE_VARIABLE = "JUDGEGRAPH_STORE"
+
 _EXPECTED = (
     "A store is a SQLite file or a PostgreSQL database: give a path, sqlite:///PATH, or "
     "postgresql://USER@HOST/DATABASE. In a password, write @ as %40."

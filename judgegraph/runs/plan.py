@@ -110,14 +110,9 @@ def make_plan(
         raise ConfigError(f"limit: Expected a number of cases, 1 or more, found {limit!r}.")
     if settings.target is None and (settings.repeats, settings.timeout) != (1, _TIMEOUT):
         raise ConfigError("repeats and timeout are for a target, and this run has none.")
-    for name, judge in named.items():
+    for judge in named.values():
         judge.spec.refresh_version()  # In a notebook, a check's helper may have been edited.
-        for client in (client for spec in judge.spec.with_members() for client in spec.clients):
-            if settings.limits.max_cost_usd is not None and client.terms.price is None:
-                raise ConfigError(
-                    f"max_cost_usd needs the price of {client.name}, which {name} uses. "
-                    "Give the model a price: {input: ..., output: ...}, in USD a million tokens."
-                )
+    require_prices(named, settings.limits)
 
     target = None if settings.target is None else as_target(settings.target)
     dataset = Dataset(data, settings.fields, limit)
@@ -127,6 +122,16 @@ def make_plan(
         check_names(settings.gates, "tag", {tag for case in dataset for tag in case.tags})
     baseline = read_baseline(user_path(settings.baseline)) if settings.baseline else None
     return replace(plan, baseline=baseline, truths=_random_labels(plan))
+
+
+def require_prices(judges: Mapping[str, Judge], limits: Limits) -> None:
+    for name, judge in judges.items():
+        for client in (client for spec in judge.spec.with_members() for client in spec.clients):
+            if limits.max_cost_usd is not None and client.terms.price is None:
+                raise ConfigError(
+                    f"max_cost_usd needs the price of {client.name}, which {name} uses. "
+                    "Give the model a price: {input: ..., output: ...}, in USD a million tokens."
+                )
 
 
 def _random_labels(plan: Plan) -> dict[str, dict[str, bool]]:

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from judgegraph.schema.verdict import Verdict
+Advance = Callable[[str, int], None]
 
 
 @contextmanager
-def progress_bar(total: int, *, show: bool) -> Iterator[Callable[[Verdict], None]]:
-    """Yields what to call with each verdict. The bar is drawn only on a terminal."""
+def progress_bar(total: int, *, show: bool) -> Iterator[Advance]:
+    """Yields what to call with a status and how many more have it. Only a terminal gets a bar."""
     console = Console(stderr=True)
     if not (show and console.is_terminal):
-        yield lambda verdict: None
+        yield lambda status, number: None
         return
 
     counts = dict.fromkeys(("pass", "fail", "abstain", "error"), 0)
@@ -27,9 +27,9 @@ def progress_bar(total: int, *, show: bool) -> Iterator[Callable[[Verdict], None
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
         task = progress.add_task("", total=total)
 
-        def advance(verdict: Verdict) -> None:
-            counts[verdict.status] += 1
-            tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
-            progress.update(task, advance=1, description=tally)
+        def advance(status: str, number: int) -> None:
+            counts[status] += number
+            tally = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+            progress.update(task, advance=number, description=tally)
 
         yield advance

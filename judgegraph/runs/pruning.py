@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, delete, except_, select, union
 
 from judgegraph.runs.promoted import promoted_runs
-from judgegraph.runs.tables import cases, feedback, outputs, runs, verdicts
+from judgegraph.runs.tables import cases, feedback, jobs, outputs, runs, verdicts
 
 _DAY = 24 * 60 * 60
 
@@ -36,7 +36,7 @@ def reasons_to_keep(connection: Connection, *, were_named: bool) -> dict[int, st
 
 def remove_runs(connection: Connection, ids: Sequence[int]) -> None:
     for id in ids:
-        for table in (verdicts, outputs):
+        for table in (jobs, verdicts, outputs):
             connection.execute(delete(table).where(table.c.run_id == id))
         connection.execute(delete(runs).where(runs.c.id == id))
     remove_unused_cases(connection)

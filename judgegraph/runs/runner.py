@@ -7,27 +7,29 @@ from itertools import count
 
 from langchain_core.runnables import RunnableConfig
 
-from judgegraph.llm.controls import CONFIG_KEY, Controls
+from judgegraph.llm.controls import CONFIG_KEY, Cache, Controls
 from judgegraph.llm.failures import STOPS_A_RUN
 from judgegraph.nodes.outcome import Update, decided, faulted
 from judgegraph.runs.job import Job
 from judgegraph.runs.ledger import Ledger
+from judgegraph.runs.limits import RunBudget
 from judgegraph.runs.plan import Plan
+from judgegraph.runs.progress import Advance
 from judgegraph.runs.summary import TARGET_ERROR, Summary, calls_made, errors_in
 from judgegraph.runtime.digest import digest
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
-from judgegraph.schema.verdict import CaseVerdict, Verdict
+from judgegraph.schema.verdict import CaseVerdict, Error, Verdict
 from judgegraph.targets.target import Target
 from judgegraph.targets.trial import produce
 
 _Work = Callable[[], Awaitable[None]]
 
+STOPPED = Fault("stopped", "Not judged, because the run had stopped.")
+
 
 class Runner:
-    def __init__(
-        self, plan: Plan, ledger: Ledger, controls: Controls, on_verdict: Callable[[Verdict], None]
-    ) -> None:
+    def __init__(self, plan: Plan, ledger: Ledger, cache: Cache | None, advance: Advance) -> None:
         judges, repeats = plan.judges, plan.settings.repeats
         self.summaries = {
             name: Summary(name, judge.version, repeats=repeats) for name, judge in judges.items()
@@ -39,8 +41,9 @@ class Runner:
         self._identity = plan.target.identity() if plan.target else {}
         self._target_hash = plan.target and plan.target.code_hash()
         self._ledger = ledger
-        self._config: RunnableConfig = {"configurable": {CONFIG_KEY: controls}}
-        self._on_verdict = on_verdict
+        self.budget = RunBudget(plan.settings.limits)
+        self._config: RunnableConfig = {"configurable": {CONFIG_KEY: Controls(cache, self.budget)}}
+        self._advance = advance
 
     async def run(self) -> None:
         work, concurrency = self._all_work(), self._plan.settings.limits.concurrency
@@ -90,23 +93,29 @@ class Runner:
     async def _settle(self, job: Job, unjudged: Update | None = None) -> None:
         """`unjudged` is the outcome of a case on which the target left nothing to judge."""
         earlier = None if unjudged else self._ledger.earlier_verdict(job)
-        if unjudged:
-            verdict = job.unjudged(unjudged)
+        if earlier is not None:
+            await self._enter(job, earlier, reused=True)
+        elif unjudged or self.stopped:
+            await self._enter(job, job.unjudged(unjudged or faulted(STOPPED)))
         else:
-            verdict = await self._judge(job) if earlier is None else earlier
-        await self._ledger.add(job, verdict)
-        self.summaries[job.name].add(verdict, reused=earlier is not None)
-        self._on_verdict(verdict)
+            await self._judge(job)
 
-    async def _judge(self, job: Job) -> CaseVerdict:
-        if self.stopped:
-            stopped = Fault("stopped", "Not judged, because the run had stopped.")
-            return job.unjudged(faulted(stopped))
+    async def _judge(self, job: Job) -> None:
         verdict = await job.judged(self._config)
-        for cause in (*errors_in(verdict), *(call.error for call in calls_made(verdict))):
-            if cause and cause.kind in STOPS_A_RUN:
-                self.stopped = self.stopped or f"The run stopped. {cause.message}"
-        return verdict
+        if cause := stop_in(verdict):
+            self.stopped = self.stopped or f"The run stopped. {cause.message}"
+        await self._enter(job, verdict)
+
+    async def _enter(self, job: Job, verdict: CaseVerdict, *, reused: bool = False) -> None:
+        await self._ledger.add(job, verdict)
+        self.summaries[job.name].add(verdict, reused=reused)
+        self._advance(verdict.status, 1)
+
+
+def stop_in(verdict: Verdict) -> Error | None:
+    """A fault that every other case would meet too."""
+    causes = (*errors_in(verdict), *(call.error for call in calls_made(verdict)))
+    return next((cause for cause in causes if cause and cause.kind in STOPS_A_RUN), None)
 
 
 async def _work_through(work: Iterator[_Work]) -> None:

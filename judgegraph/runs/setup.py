@@ -22,6 +22,8 @@ class Setup:
     dingo: Layout = field(default_factory=Layout)
     # Of a suite, to build a judge again with more examples.
     maker: SuiteJudges | None = None
+    # How long a queued case may wait for a worker.
+    max_wait_days: float = 3
 
     def files(self) -> list[Path]:
         """Those that a run reads."""

@@ -24,51 +24,50 @@ class StoredLedger(Ledger):
 
     def __init__(self, store: Store, plan: Plan, fresh: bool) -> None:
         super().__init__(plan)
-        self._store = store
+        self.store = store
         self._key = key = plan.key()
         self._content = plan.settings.content
         if fresh:
             store.retire_runs(key)
-        self._earlier_runs = store.resumable_runs(key)
+        self.earlier_runs = store.resumable_runs(key)
         self.run = self._run = store.start_run(key, plan.name, self._content, plan.judges.values())
 
     def earlier_verdict(self, job: Job) -> CaseVerdict | None:
-        if not self._earlier_runs:
+        if not self.earlier_runs:
             return None
-        verdict = self._store.find_verdict(
-            self._earlier_runs, job.case_hash, job.name, job.judge.version
+        verdict = self.store.find_verdict(
+            self.earlier_runs, job.case_hash, job.name, job.judge.version
         )
         return None if verdict is None else verdict.model_copy(update=job.place())
 
     def earlier_output(self, key: str) -> Produced | None:
-        found = self._store.find_output(self._earlier_runs, key) if self._earlier_runs else None
+        found = self.store.find_output(self.earlier_runs, key) if self.earlier_runs else None
         return None if found is None else Produced(Case(**json.loads(found[0])), found[1])
 
     async def add_output(self, key: str, produced: Produced) -> None:
         if self._content == "keep":
             body = body_of(produced.case)
-            await self._store.add_output(self._run, key, hash_of(body), body, produced.failure)
+            await self.store.add_output(self._run, key, hash_of(body), body, produced.failure)
 
     async def add(self, job: Job, verdict: CaseVerdict) -> None:
         case_body: str | None = job.case_body
         if self._content == "omit":
             self._held[job.position] = verdict  # The caller still gets the whole verdict.
             verdict, case_body = without_text(verdict), None
-        await self._store.add_verdict(self._run, self._mark(job, verdict), verdict, case_body)
+        await self.store.add_verdict(self._run, self._mark(job, verdict), verdict, case_body)
 
     def assess(self, terms: Terms) -> Assessment:
         versions = {name: judge.version for name, judge in self._plan.judges.items()}
-        with self._store.transaction() as connection:
+        with self.store.transaction() as connection:
             known = known_of(connection, find_run(connection, self._run), versions)
             known = replace(known, baseline=self._plan.baseline or known.baseline)
             return assess(partial(marks_of, connection, self._run), terms, known)
 
     def end(self, rates: Iterable[Rates], terms: Terms, *, finished: bool) -> None:
-        self._store.end_run(self._run, rates, terms.model_dump_json(exclude_defaults=True))
+        self.store.end_run(self._run, rates, terms.model_dump_json(exclude_defaults=True))
         if finished:
-            self._store.retire_runs(self._key)
+            self.store.retire_runs(self._key)
 
     def read(self) -> Iterator[CaseVerdict]:
-        if self._content == "omit":
-            return super().read()
-        return read_verdicts(self._store.location, self._run)
+        stored = read_verdicts(self.store.location, self._run)
+        return (self._held.get(position, verdict) for position, verdict in enumerate(stored))

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from judgegraph.datasets.documents import read_document
 from judgegraph.llm.model import Model
+from judgegraph.runs.content import Content
 from judgegraph.runs.dingo.config import is_dingos
 from judgegraph.runs.labels import is_a_file
 from judgegraph.runs.plan import RunSettings
@@ -15,6 +16,26 @@ from judgegraph.runs.suite_judges import Entry, SuiteJudges
 from judgegraph.runtime.importing import add_import_folder
 from judgegraph.runtime.paths import user_path
 from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.settings import Settings
+
+
+class Production(Settings):
+    """For monitors and workers."""
+
+    sample_rate: float = Field(default=1, ge=0, le=1)
+    # Those that get sampled traffic. By default, all.
+    judges: list[str] | None = Field(default=None, min_length=1)
+    retention_days: float | None = Field(default=None, ge=1)
+    max_wait_days: float = Field(default=3, gt=0)
+    max_queued: int = Field(default=100_000, ge=1)
+    max_attempts: int = Field(default=3, ge=1, le=100)
+    retry_seconds: float = Field(default=60, ge=0, le=86_400)
+    job_timeout: float = Field(default=1_800, gt=0)
+    worker_timeout: float = Field(default=20, ge=1)
+
+    @property
+    def days_in_the_queue(self) -> float:
+        return min(self.max_wait_days, self.retention_days or self.max_wait_days)
 
 
 class Suite(RunSettings):
@@ -24,6 +45,7 @@ class Suite(RunSettings):
     models: dict[str, Model] = Field(default_factory=dict)
     tools: dict[str, Entry] = Field(default_factory=dict)
     judges: dict[str, Entry] = Field(default_factory=dict)
+    production: Production = Production()
 
     @model_validator(mode="before")
     @classmethod
@@ -37,6 +59,10 @@ class Suite(RunSettings):
             if not isinstance(options.get("type"), str):
                 raise ValueError(f"{name} needs a type. `judgegraph list` shows them.")
         return judges
+
+    @property
+    def live_content(self) -> Content:
+        return self.content if "content" in self.model_fields_set else "omit"
 
     def maker(self, folder: Path) -> SuiteJudges:
         return SuiteJudges(self.judges, self.models, self.tools, folder)
@@ -53,7 +79,13 @@ class Suite(RunSettings):
             labels = _beside(folder, labels)
         baseline = self.baseline and folder / user_path(self.baseline)
         settings = self.model_copy(update={"baseline": baseline, "random_labels": labels})
-        return Setup(settings, folder / user_path(self.dataset), maker.build_all(), maker=maker)
+        return Setup(
+            settings,
+            folder / user_path(self.dataset),
+            maker.build_all(),
+            maker=maker,
+            max_wait_days=self.production.max_wait_days,
+        )
 
 
 def _beside(folder: Path, labels: str | Path) -> str | Path:
@@ -62,6 +94,11 @@ def _beside(folder: Path, labels: str | Path) -> str | Path:
 
 def load_suite(path: Path) -> Suite:
     add_import_folder(path.parent)
+    return read_suite(path)
+
+
+def read_suite(path: Path) -> Suite:
+    """For a caller that builds none of its judges."""
     return _suite_in(read_document(path), path)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel
 
+from judgegraph.production.reading import case_in
 from judgegraph.runs.browsing import find_verdict
 from judgegraph.runs.drafts import Draft
 from judgegraph.runs.review.exporting import as_a_row, exported
@@ -27,9 +28,13 @@ from judgegraph.server.shapes import (
     Label,
     Labelled,
     Promotion,
+    Recorded,
 )
 
 Pin = Annotated[str | None, Query(description="A verdict's `version`. By default, the latest.")]
+TraceId = Annotated[
+    str | None, Query(description="It decides whether the case is sampled. By default, its `id`.")
+]
 
 
 async def _refuse_unknown_query(request: Request) -> None:
@@ -62,6 +67,20 @@ async def judge_batch(request: Request, name: str, version: Pin = None) -> Respo
         except ConfigError as error:
             raise ConfigError(f"cases.{number}: {error}") from None
     return _as_json(JudgedBatch(verdicts=await service.judge(edition, cases)))
+
+
+@router.post("/v1/record", status_code=202, **takes(Case, 429, 503))
+async def record(request: Request, trace_id: TraceId = None) -> Recorded:
+    """Sample one case for the workers, and answer at once."""
+    sampling, case = service_of(request).sampling, case_in(await json_in(request))
+    monitor = sampling.started or await asyncio.to_thread(sampling.monitor)
+    dropped = monitor.counts.get("buffer_full")
+    is_sampled = monitor.record(case, trace_id=trace_id)
+    if monitor.counts.get("buffer_full") != dropped:
+        raise Refusal(
+            429, "The buffer is full, as the store is slow or away. The case was dropped."
+        )
+    return Recorded(sampled=is_sampled)
 
 
 @router.get("/v1/judges")

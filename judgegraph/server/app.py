@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from judgegraph.schema.errors import ConfigError, NotFound, StoreError, StoreUnavailable
-from judgegraph.server import api, judge_pages, review_pages, run_pages
+from judgegraph.server import api, judge_pages, live_pages, review_pages, run_pages
 from judgegraph.server.access import COOKIE
 from judgegraph.server.bodies import form_in
 from judgegraph.server.guard import Guard
@@ -36,8 +36,9 @@ def create_app(service: Service) -> ASGIApp:
     # FastAPI's own page of docs needs a CDN, and its telemetry holds queries and exceptions' text.
     app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     app.state.service = service
-    for each in (api.router, judge_pages.router, run_pages.router, review_pages.router, router):
-        app.include_router(each)
+    for each in (api, judge_pages, run_pages, review_pages, live_pages):
+        app.include_router(each.router)
+    app.include_router(router)
     app.mount("/static", StaticFiles(directory=str(files("judgegraph.pages") / "static")))
     for kind in (Refusal, ConfigError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)

@@ -24,6 +24,7 @@ from judgegraph.schema.errors import ConfigError, Fault, NotFound, StoreUnavaila
 from judgegraph.server.access import Access
 from judgegraph.server.capacity import Capacity
 from judgegraph.server.refusal import Refusal
+from judgegraph.server.sampling import Sampling
 from judgegraph.server.shapes import Judged
 
 _CONCURRENCY = 256
@@ -47,10 +48,11 @@ class Service:
             self._traffic_store = stack.enter_context(closing(Store(store)))
             self.shelf = Shelf(suite.name or "", maker, judges, self.store)
             self.traffic = stack.enter_context(closing(Traffic(self._traffic_store, limits)))
+            self.sampling = stack.enter_context(closing(Sampling(suite, self.store)))
             self.close = stack.pop_all().close
         self.access = access
         self.capacity = Capacity(limits.concurrency, "cases in progress")
-        self._content: Content = suite.content if "content" in suite.model_fields_set else "omit"
+        self._content = suite.live_content
 
     def content_of(self, revision: Revision) -> Content:
         """A pinned version's text is kept only if both it and the latest say so."""

@@ -34,6 +34,10 @@ class JudgedBatch(BaseModel):
     verdicts: list[Judged]
 
 
+class Recorded(BaseModel):
+    sampled: bool = Field(description="Whether it is on its way to the queue.")
+
+
 class Label(Settings):
     """A person's view of a case that was judged."""
 

@@ -10,7 +10,9 @@ import httpx
 from langchain_core.documents import Document
 from tavily import AsyncTavilyClient
 
+from judgegraph.runtime.digest import digest
 from judgegraph.runtime.loop import close_with
+from judgegraph.runtime.pacing import Pace
 from judgegraph.runtime.redact import redact
 from judgegraph.runtime.waiting import backoff, retry_after
 from judgegraph.schema.errors import Fault
@@ -58,7 +60,7 @@ class TavilyClient:
         self._config = config
         self._key = key
         self._client: AsyncTavilyClient | None = None
-        self._next_turn = 0.0
+        self._pace = Pace(digest(["tavily", config.base_url]), config.requests_per_minute)
         # Searches under way are here too, so that cases which ask at once share one request.
         self._cache: dict[str, _Search] = {}
         # A refusal of the key, and until when to take it as the answer to every query.
@@ -89,7 +91,7 @@ class TavilyClient:
         while True:
             attempt += 1
             self._repeat_refusal()
-            await self._wait_for_turn()
+            await self._pace.wait_for_turn()
             self._repeat_refusal()
             _response.set(None)
             try:
@@ -111,12 +113,6 @@ class TavilyClient:
     def _repeat_refusal(self) -> None:
         if self._refusal and time.monotonic() < self._refusal[0]:
             raise Fault(self._refusal[1].kind, self._refusal[1].message)
-
-    async def _wait_for_turn(self) -> None:
-        now = time.monotonic()
-        turn = max(now, self._next_turn)
-        self._next_turn = turn + 60 / self._config.requests_per_minute
-        await asyncio.sleep(turn - now)
 
     async def _send(self, query: str) -> list[Document]:
         config = self._config

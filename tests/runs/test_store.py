@@ -21,6 +21,9 @@ from judgegraph.testing import Reply, ScriptedModel, labelled
 
 CASES = [{"id": name, "output": f"Reply {name}."} for name in "abcd"]
 BACK_TO_THE_FIRST_SCHEMA = """
+    DROP TABLE jobs; DROP TABLE workers; DROP TABLE senders; DROP TABLE budgets; DROP TABLE holds;
+    DROP TABLE turns; DROP TABLE tallies; DROP INDEX ix_runs_slot; ALTER TABLE runs DROP suite;
+    ALTER TABLE runs DROP slot; ALTER TABLE runs DROP seen_at; ALTER TABLE runs DROP stop;
     DROP TABLE outputs; DROP TABLE scales; DROP TABLE feedback; DROP TABLE revisions;
     DROP TABLE baselines; DROP TABLE calibrations; ALTER TABLE runs DROP terms;
     ALTER TABLE verdicts DROP task_hash; ALTER TABLE verdicts DROP repeat;

@@ -1,0 +1,79 @@
+"""`judgegraph jobs`."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from sqlalchemy import ColumnElement
+
+from judgegraph.cli.terminal import existing_store, say
+from judgegraph.production import roster
+from judgegraph.production.endings import drop, retry
+from judgegraph.production.jobs import backlog, find_job, find_jobs
+from judgegraph.production.queue import Queue
+from judgegraph.runs.display import line
+from judgegraph.runs.store import Store
+from judgegraph.runs.tables import jobs
+from judgegraph.runs.wording import counted, moment
+from judgegraph.schema.errors import ConfigError
+
+_STATES = {"queued": "queued", "approval": "waiting for approval", "aside": "set aside"}
+_AT_ONCE = 100
+
+
+def list_command(limit: int, location: str) -> None:
+    with existing_store(location) as store, store.transaction() as connection:
+        workers, kinds = roster.alive(connection), backlog(connection)
+        waiting = find_jobs(connection, jobs.c.state != "queued", most=limit)
+    say(f"{counted(len(workers), 'worker')} alive.{' There are no jobs.' * (not kinds)}")
+    for each in kinds:
+        is_stuck = each.state == "queued" and not any(each.route in w.routes for w in workers)
+        what = f"{counted(each.jobs, 'sampled job' if each.live else 'job')} {_STATES[each.state]}"
+        why = ", for a version that no live worker has" * is_stuck
+        say(f"{each.suite}, {each.judge}: {what}{why}.", "yellow" if is_stuck else "")
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("job", "judge", "case", "queued", "why it waits"):
+        table.add_column(heading, overflow="fold")
+    for job in waiting:
+        why = "approval" if job.state == "approval" else f"set aside: {job.cause}"
+        cells = (str(job.id), job.judge, job.asked.case_id, moment(job.created_at), why)
+        table.add_row(*map(line, cells))
+    if waiting:
+        Console().print(table)
+        say(
+            "`jobs retry` queues what is set aside again. Approvals are on the server's Live page.",
+            "dim",
+        )
+
+
+def retry_command(ids: Sequence[int], every: bool, location: str) -> None:
+    with existing_store(location) as store, closing(Queue(store)) as queue:
+        chosen, last, count = _chosen(store, ids, every), 0, 0
+        while True:
+            with store.transaction() as connection:
+                most = len(ids) or _AT_ONCE  # Of those that were named, all or none.
+                found = find_jobs(connection, chosen, jobs.c.id > last, most=most)
+                for job in found:
+                    retry(queue, connection, job)
+            if not found:
+                break
+            last, count = found[-1].id, count + len(found)
+    say(f"Queued {counted(count, 'job')} again.")
+
+
+def discard_command(ids: Sequence[int], every: bool, location: str) -> None:
+    with existing_store(location) as store, closing(Queue(store)) as queue:
+        count = drop(queue, "discarded", _chosen(store, ids, every))
+        store.database.forget_deleted()
+    say(f"Discarded {counted(count, 'job')}.")
+
+
+def _chosen(store: Store, ids: Sequence[int], every: bool) -> ColumnElement[bool]:
+    if bool(ids) == every:
+        raise ConfigError("Either name the jobs by their numbers, or give --all.")
+    with store.transaction() as connection:
+        for id in ids:
+            find_job(connection, id)
+    return jobs.c.id.in_(ids) if ids else jobs.c.state == "aside"

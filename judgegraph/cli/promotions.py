@@ -1,0 +1,34 @@
+"""A suite's judges as a server on the same store has them."""
+
+from collections.abc import Mapping
+from contextlib import closing
+
+from rich.console import Console
+
+from judgegraph.graphs.judge import Judge
+from judgegraph.runs.location import Location
+from judgegraph.runs.shelf import Shelf
+from judgegraph.runs.store import Store
+from judgegraph.runs.suite_judges import SuiteJudges
+from judgegraph.runs.wording import counted
+from judgegraph.runtime.terminal import safe_text
+
+
+def with_promotions(
+    suite: str | None,
+    maker: SuiteJudges,
+    judges: Mapping[str, Judge],
+    location: Location,
+    console: Console,
+) -> Mapping[str, Judge]:
+    if not (suite and location.may_exist()):
+        return judges
+    with closing(Store(location)) as store:
+        shelf = Shelf(suite, maker, judges, store)
+        learned = [shelf.find(name) for name in judges if shelf.history(name)[-1].promoted]
+    for each in learned:
+        note = f"{each.name} has {counted(len(each.examples), 'promoted example')} from the store."
+        if each.left_out:
+            note += f" Left out, as they no longer fit it: {each.left_out}."
+        console.print(safe_text(note), soft_wrap=True)
+    return {**judges, **{each.name: each.judge for each in learned}}

@@ -1,0 +1,1 @@
+"""Sampling live traffic, and judging it and large runs on workers."""

@@ -1,0 +1,168 @@
+"""RootRuns: the LangChain callback handler of a monitor."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.outputs import LLMResult
+from langgraph.errors import GraphInterrupt
+
+from judgegraph.graphs.host import IN_A_JUDGE
+from judgegraph.production.buffer import snapshot
+from judgegraph.production.reading import Finished, case_of_a_run
+from judgegraph.schema.case import Case
+from judgegraph.targets.agents import Agents
+from judgegraph.targets.recorder import Recorder
+
+# A run whose stream was abandoned may never end. Past this many, the oldest is forgotten.
+_MAX_OPEN_ROOTS = 10_000
+
+
+@dataclass
+class _Root:
+    """Only a sampled one has a `recorder`."""
+
+    id: UUID
+    trace_id: str
+    name: str | None
+    given: Any
+    tags: list[str]
+    recorder: Recorder | None
+    runs: list[UUID] = field(default_factory=list)
+    began: float = field(default_factory=time.perf_counter)
+    is_a_graph: bool = False
+    is_paused: bool = False
+
+
+class RootRuns(BaseCallbackHandler):
+    """A root is the outermost chain, graph or model call that it is told of."""
+
+    run_inline = True
+
+    def __init__(
+        self, samples: Callable[[str], bool], add: Callable[[Callable[[], Case], int, str], bool]
+    ) -> None:
+        self._samples = samples
+        self._add = add
+        self._open: dict[UUID, _Root] = {}
+        self._root_of: dict[UUID, _Root] = {}
+        self._lock = threading.RLock()
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **about: Any) -> None:
+        if recorder := self._begin(inputs, about):
+            recorder.on_chain_start(serialized, inputs, **about)
+
+    def on_chain_end(self, outputs: Any, **about: Any) -> None:
+        if recorder := self._recorder_of(about):
+            recorder.on_chain_end(outputs, **about)
+        self._end(outputs, None, about)
+
+    def on_chain_error(self, error: BaseException, **about: Any) -> None:
+        if recorder := self._recorder_of(about):
+            recorder.on_chain_error(error, **about)
+        self._end(None, error, about)
+
+    def on_chat_model_start(self, serialized: Any, messages: Any, **about: Any) -> None:
+        if recorder := self._begin(messages[0], about):
+            recorder.on_chat_model_start(serialized, messages, **about)
+
+    def on_llm_start(self, serialized: Any, prompts: Any, **about: Any) -> None:
+        if recorder := self._begin(prompts[0], about):
+            recorder.on_llm_start(serialized, prompts, **about)
+
+    def on_llm_end(self, response: LLMResult, **about: Any) -> None:
+        if recorder := self._recorder_of(about):
+            recorder.on_llm_end(response, **about)
+        generation = response.generations[0][0]
+        self._end(getattr(generation, "message", generation.text), None, about)
+
+    def on_llm_error(self, error: BaseException, **about: Any) -> None:
+        if recorder := self._recorder_of(about):
+            recorder.on_llm_error(error, **about)
+        self._end(None, error, about)
+
+    def on_tool_start(self, serialized: Any, input_str: str, **about: Any) -> None:
+        if recorder := self._join(about):
+            recorder.on_tool_start(serialized, input_str, **about)
+
+    def on_tool_end(self, output: Any, **about: Any) -> None:
+        if recorder := self._recorder_of(about):
+            recorder.on_tool_end(output, **about)
+
+    def on_tool_error(self, error: BaseException, **about: Any) -> None:
+        if recorder := self._recorder_of(about):
+            recorder.on_tool_error(error, **about)
+
+    def on_retriever_start(self, serialized: Any, query: str, **about: Any) -> None:
+        if recorder := self._join(about):
+            recorder.on_retriever_start(serialized, query, **about)
+
+    def on_retriever_end(self, documents: Any, **about: Any) -> None:
+        if recorder := self._recorder_of(about):
+            recorder.on_retriever_end(documents, **about)
+
+    def _begin(self, given: Any, about: dict[str, Any]) -> Recorder | None:
+        metadata, id = about.get("metadata") or {}, about["run_id"]
+        if about.get("parent_run_id") in self._root_of or IN_A_JUDGE in metadata:
+            return self._join(about)
+        trace_id = str(metadata.get("trace_id") or id)
+        recorder = Recorder(Agents()) if self._samples(trace_id) else None
+        given, tags = snapshot(given)[0] if recorder else None, list(about.get("tags") or ())
+        root = _Root(id, trace_id, about.get("name"), given, tags, recorder, [id])
+        with self._lock:
+            self._open[id] = self._root_of[id] = root
+            if len(self._open) > _MAX_OPEN_ROOTS:
+                self._close(next(iter(self._open)))
+        return recorder
+
+    def _join(self, about: dict[str, Any]) -> Recorder | None:
+        with self._lock:
+            if (root := self._root_of.get(about["parent_run_id"])) is None:
+                return None
+            self._root_of[about["run_id"]] = root
+            root.runs.append(about["run_id"])
+        is_a_node = any(tag.startswith("graph:step:") for tag in about.get("tags") or ())
+        root.is_a_graph |= is_a_node and about["parent_run_id"] == root.id
+        return root.recorder
+
+    def _recorder_of(self, about: dict[str, Any]) -> Recorder | None:
+        root = self._root_of.get(about["run_id"])
+        return root.recorder if root else None
+
+    def _end(self, returned: Any, error: BaseException | None, about: dict[str, Any]) -> None:
+        if isinstance(error, GraphInterrupt) and (around := self._root_of.get(about["run_id"])):
+            around.is_paused = True
+        root = self._close(about["run_id"])
+        was_cut_short = error is not None and not isinstance(error, Exception)
+        if root is None or root.recorder is None or root.is_paused or was_cut_short:
+            return
+        given = root.given if about.get("inputs") is None else about["inputs"]  # After a stream.
+        if isinstance(returned, dict) and isinstance(returned.get("messages"), list):
+            root.recorder.see_results(returned["messages"])
+        (given, asked), (returned, said) = snapshot(given), snapshot(returned)
+        steps, documents = root.recorder.steps(), root.recorder.documents
+        run = Finished(
+            root.name,
+            given,
+            returned,
+            type(error).__name__ if error else None,
+            root.is_a_graph,
+            steps,
+            documents,
+            root.tags,
+            time.perf_counter() - root.began,
+        )
+        chars = asked + said + snapshot(steps)[1] + snapshot(documents)[1]
+        self._add(partial(case_of_a_run, run), chars, root.trace_id)
+
+    def _close(self, id: UUID) -> _Root | None:
+        with self._lock:
+            root = self._open.pop(id, None)
+            for run in root.runs if root else ():
+                self._root_of.pop(run, None)
+        return root

@@ -1,0 +1,109 @@
+"""A queued job: its row in the store, and the queries on such rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
+
+from judgegraph.runs.content import Content
+from judgegraph.runs.limits import Limits
+from judgegraph.runs.tables import jobs
+from judgegraph.schema.errors import NotFound
+
+State = Literal["queued", "approval", "aside"]
+
+_CLAIM = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("job"), jobs.c.turn == bindparam("its_turn"))
+    .where(jobs.c.state == "queued")
+    .values(attempts=jobs.c.attempts + 1)
+    .returning(jobs)
+)
+
+
+class JobTerms(BaseModel):
+    """How a job is to be judged and stored."""
+
+    case_id: str
+    task_hash: str
+    content: Content
+    tags: tuple[str, ...] = ()
+    # Of sampled traffic.
+    traceparent: str | None = None
+    # Of a run on a dataset.
+    position: int | None = None
+    repeat: int | None = None
+    truth: bool | None = None
+    cache: bool = False
+    limits: Limits | None = None
+
+
+@dataclass(frozen=True)
+class Queued:
+    id: int
+    route: str
+    turn: int
+    state: State
+    attempts: int
+    suite: str
+    judge: str
+    live: bool
+    run_id: int | None
+    version: str | None
+    created_at: float
+    expires_at: float
+    terms: str
+    case_body: str
+    cause: str | None
+    checkpoints: str | None
+    questions: str | None
+    approved: bool | None
+
+    @cached_property
+    def asked(self) -> JobTerms:
+        return JobTerms.model_validate_json(self.terms)
+
+    @property
+    def position(self) -> int:
+        return self.id if self.asked.position is None else self.asked.position
+
+    @property
+    def is_unchanged(self) -> ColumnElement[bool]:
+        """Its row, unless another worker or a person has moved it on since it was read."""
+        return (jobs.c.id == self.id) & (jobs.c.turn == self.turn) & (jobs.c.state == self.state)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    suite: str
+    state: State
+    live: bool
+    route: str
+    judge: str
+    jobs: int
+
+
+def claim(connection: Connection, id: int, turn: int) -> Queued | None:
+    """Counts an attempt. None if the queue's entry has outlived its job."""
+    row = connection.execute(_CLAIM, {"job": id, "its_turn": turn}).first()
+    return None if row is None else Queued(**row._asdict())
+
+
+def find_jobs(connection: Connection, *conditions: Any, most: int) -> list[Queued]:
+    query = select(jobs).where(*conditions).order_by(jobs.c.id).limit(most)
+    return [Queued(**row._asdict()) for row in connection.execute(query)]
+
+
+def find_job(connection: Connection, id: int) -> Queued:
+    if not (found := find_jobs(connection, jobs.c.id == id, most=1)):
+        raise NotFound(f"There is no job {id}. A job is deleted when it ends.")
+    return found[0]
+
+
+def backlog(connection: Connection, *conditions: Any) -> Sequence[Backlog]:
+    kinds = (jobs.c.suite, jobs.c.state, jobs.c.live, jobs.c.route, jobs.c.judge)
+    query = select(*kinds, func.count()).where(*conditions).group_by(*kinds).order_by(*kinds)
+    return [Backlog(*row) for row in connection.execute(query)]

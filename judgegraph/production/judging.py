@@ -1,0 +1,166 @@
+"""Judging: what a worker does with one job."""
+
+import asyncio
+import json
+import logging
+import time
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command
+from sqlalchemy import Connection, update
+
+from judgegraph.graphs.host import PAUSE_TOGETHER
+from judgegraph.graphs.judge import Judge
+from judgegraph.llm.controls import CONFIG_KEY, Controls
+from judgegraph.llm.failures import STOPS_A_RUN
+from judgegraph.production.checkpoints import THREAD, JobCheckpointer
+from judgegraph.production.endings import Ending
+from judgegraph.production.jobs import Queued, claim
+from judgegraph.production.patience import PatientCache, transact
+from judgegraph.production.queue import DAY, Queue
+from judgegraph.production.shared_limits import SharedBudget, budget_of_a_run, take_a_turn
+from judgegraph.runs.job import Job
+from judgegraph.runs.limits import Limits, RunBudget
+from judgegraph.runs.runner import stop_in
+from judgegraph.runs.suite import Suite
+from judgegraph.runs.summary import errors_in
+from judgegraph.runs.tables import runs
+from judgegraph.runs.telemetry import evaluation
+from judgegraph.runs.wording import counted
+from judgegraph.runtime.digest import digest
+from judgegraph.runtime.pacing import shared_turns
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import Fault
+from judgegraph.schema.verdict import CaseVerdict, Error
+
+# These are the provider's trouble and not the case's, so a later attempt may get a verdict.
+_OUTAGES = STOPS_A_RUN | {"rate_limit", "server", "timeout", "connection"}
+_UNFINISHED = Fault(
+    "unfinished", "No attempt came to an end: its worker died, or it outlasted job_timeout."
+)
+
+_log = logging.getLogger("judgegraph")
+
+
+class Judging:
+    """`judges` are by route."""
+
+    def __init__(
+        self, suite: Suite, judges: Mapping[str, Judge], queue: Queue, worker: str, concurrency: int
+    ) -> None:
+        self.ended: Counter[str] = Counter()
+        self._suite = suite
+        self._judges = judges
+        self._for_a_run = {route: judge.for_a_run() for route, judge in judges.items()}
+        self._queue = queue
+        self._store = queue.store
+        self._worker = worker
+        self._places = RunBudget(Limits(concurrency=concurrency))
+
+    async def work_on(self, id: int, turn: int) -> None:
+        job = await transact(self._store, lambda connection: claim(connection, id, turn))
+        if job is None:
+            return
+        # The text of live traffic is kept only if the application's suite and ours both say so.
+        content = "omit" if job.live and self._suite.live_content == "omit" else job.asked.content
+        ending = Ending(job, self._judges[job.route], content, self._worker)
+        if job.attempts > self._suite.production.max_attempts:
+            await self._set_aside(job, ending, ending.unjudged(_UNFINISHED), _UNFINISHED.kind)
+            return
+
+        async with asyncio.timeout(self._suite.production.job_timeout):
+            result = await self._attempt(job)
+        if not isinstance(result, CaseVerdict):
+            await transact(self._store, lambda connection: ending.pause(connection, *result))
+        elif job.live and (outage := _outage_in(result)):
+            await self._try_later(job, ending, result, outage)
+        else:
+            await transact(self._store, partial(self._finish, job, ending, result))
+            self.ended[result.status] += 1
+
+    async def _attempt(self, job: Queued) -> CaseVerdict | tuple[str, str]:
+        """The verdict or, if the judge has paused, its checkpoints and questions."""
+        shared_turns.set(partial(take_a_turn, self._store))
+        budget, cache = (
+            self._budget_for(job),
+            PatientCache(self._store) if job.asked.cache else None,
+        )
+        settings: dict[str, Any] = {CONFIG_KEY: Controls(cache, budget)}
+        case, judge = Case(**json.loads(job.case_body)), self._judges[job.route]
+        if not job.live:
+            result = await Job(0, case, job.judge, self._for_a_run[job.route]).judged(
+                {"configurable": settings}
+            )
+            await budget.settled()
+            return result
+        with evaluation(job.judge, judge.version, job.asked.traceparent) as report:
+            outcome = await self._attempt_live(job, case, settings)
+            if isinstance(outcome, CaseVerdict):
+                report(outcome)
+        await budget.settled()
+        return outcome
+
+    async def _attempt_live(
+        self, job: Queued, case: Case, settings: dict[str, Any]
+    ) -> CaseVerdict | tuple[str, str]:
+        judge = self._judges[job.route]
+        # What was approved for another version of the judge is asked again.
+        resumes = job.questions and job.version == judge.version
+        checkpointer = JobCheckpointer(job.checkpoints if resumes else None)
+        given: Case | Command[Any] = case
+        if resumes:
+            given = Command(resume=dict.fromkeys(json.loads(job.questions or ""), job.approved))
+        if any(spec.may_pause for spec in judge.spec.with_members()):
+            judge, options = judge.copy({"checkpointer": checkpointer}), {"durability": "exit"}
+            settings = {**settings, "thread_id": THREAD, PAUSE_TOGETHER: True}
+        else:
+            judge, options = self._for_a_run[job.route], {}
+        config: RunnableConfig = {"configurable": settings}
+        result = await Job(0, case, job.judge, judge).attempt(given, config, **options)
+        if isinstance(result, CaseVerdict):
+            return result
+        return checkpointer.dump(), json.dumps({q.id: q.value for q in result}, default=str)
+
+    def _budget_for(self, job: Queued) -> SharedBudget:
+        """A run brings its own. That of sampled traffic is for one day."""
+        today = digest([job.suite, time.time() // DAY])
+        id = today if job.live else budget_of_a_run(job.run_id)
+        limits = job.asked.limits or self._suite.limits
+        return SharedBudget(self._store, id, limits, self._worker, self._places)
+
+    def _finish(
+        self, job: Queued, ending: Ending, verdict: CaseVerdict, connection: Connection
+    ) -> None:
+        ending.finish(connection, verdict)
+        if not job.live and (cause := stop_in(verdict)):
+            why = cause.message if job.asked.content == "keep" else f"Its cause: {cause.kind}."
+            first = update(runs).filter_by(id=job.run_id, stop=None)
+            connection.execute(first.values(stop=f"The run stopped. {why}"))
+
+    async def _try_later(
+        self, job: Queued, ending: Ending, verdict: CaseVerdict, outage: Error
+    ) -> None:
+        settings = self._suite.production
+        if job.attempts == settings.max_attempts:
+            await self._set_aside(job, ending, verdict, outage.kind)
+            return
+        delay = min(settings.retry_seconds * 2 ** (job.attempts - 1), DAY)
+        again = partial(self._queue.again, job=job, delay=delay, cause=outage.kind)
+        await transact(self._store, again)
+
+    async def _set_aside(
+        self, job: Queued, ending: Ending, verdict: CaseVerdict, cause: str
+    ) -> None:
+        await transact(self._store, lambda connection: ending.set_aside(connection, verdict, cause))
+        self.ended["error"] += 1
+        attempts = counted(self._suite.production.max_attempts, "attempt")
+        _log.warning("Job %d for %s is set aside after %s: %s.", job.id, job.judge, attempts, cause)
+
+
+def _outage_in(verdict: CaseVerdict) -> Error | None:
+    causes = errors_in(verdict) if verdict.error else []
+    return next((cause for cause in causes if cause.kind in _OUTAGES), None)

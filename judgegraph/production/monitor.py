@@ -1,0 +1,161 @@
+"""Monitor: samples an application's traffic for workers to judge, off the request's path."""
+
+import atexit
+import itertools
+import os
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables.config import var_child_runnable_config
+from opentelemetry import trace
+from pydantic import Field
+
+from judgegraph.graphs.host import IN_A_JUDGE
+from judgegraph.production.buffer import Buffer, Sample, snapshot
+from judgegraph.production.callback import RootRuns
+from judgegraph.production.queue import require_engine
+from judgegraph.production.reading import case_in
+from judgegraph.production.routes import live_routes
+from judgegraph.production.sampling import is_sampled
+from judgegraph.production.sender import QUEUED, Sender
+from judgegraph.production.tallies import DROPS, SEEN
+from judgegraph.runs.location import DEFAULT_STORE, STORE_VARIABLE, Location, locate
+from judgegraph.runs.suite import Suite, read_suite
+from judgegraph.runtime.paths import user_path
+from judgegraph.schema.case import Case
+from judgegraph.schema.settings import Settings
+
+
+class _Options(Settings):
+    sample_rate: float = Field(ge=0, le=1)
+    max_cases: int = Field(ge=1)
+    max_chars: int = Field(ge=1)
+    shutdown_seconds: float = Field(ge=0)
+
+
+class Monitor:
+    """Queues a share of the cases that it is given, for `judgegraph worker` with the same suite.
+
+    It reads the suite's file, builds none of its judges, and needs none of their keys.
+
+    Args:
+        store: By default JUDGEGRAPH_STORE, or else `.judgegraph`.
+        sample_rate: From 0 to 1. By default the suite's, or else 1.
+        max_cases: With `max_chars`, the bounds of the buffer. Past them, a case is dropped.
+        shutdown_seconds: How long `close` and `flush` wait, and so the end of the program.
+    """
+
+    def __init__(
+        self,
+        suite: str | os.PathLike[str] | Suite,
+        *,
+        store: str | os.PathLike[str] | Location | None = None,
+        sample_rate: float | None = None,
+        max_cases: int = 10_000,
+        max_chars: int = 50_000_000,
+        shutdown_seconds: float = 5,
+    ) -> None:
+        self._suite = suite if isinstance(suite, Suite) else read_suite(user_path(suite))
+        self._routes = live_routes(self._suite)
+        self._location = locate(store or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE)
+        self._options = _Options(
+            sample_rate=self._suite.production.sample_rate if sample_rate is None else sample_rate,
+            max_cases=max_cases,
+            max_chars=max_chars,
+            shutdown_seconds=shutdown_seconds,
+        )
+        require_engine()
+        self._ids = (secrets.token_hex(8), itertools.count())
+        self._senders: dict[int, Sender] = {}
+        self._is_closed = False
+        self._callback = RootRuns(self._samples, self._add)
+        self._sender()
+        atexit.register(self.close)
+
+    def record(self, case: Case | Mapping[str, Any], *, trace_id: str | None = None) -> bool:
+        """Whether the case was sampled and taken. It never raises, waits or does I/O.
+
+        The `trace_id` decides: by default the case's `id`, or else OpenTelemetry's current trace.
+        """
+        try:
+            if IN_A_JUDGE in (var_child_runnable_config.get() or {}).get("metadata", ()):
+                return False
+            id = self._trace_id(case) if trace_id is None else str(trace_id)
+            if not self._samples(id):
+                return False
+            copy, chars = snapshot(case if isinstance(case, Case | dict) else dict(case))
+            return self._add(partial(case_in, copy), chars, id)
+        except Exception:
+            with suppress(Exception):
+                self._sender().buffer.count("invalid")
+            return False
+
+    def callback(self) -> BaseCallbackHandler:
+        """A LangChain callback handler that records a case for each root run that finishes."""
+        return self._callback
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Waits until what was recorded so far is in the store. False if the time ran out."""
+        return not self._is_closed and self._sender().flush(self._or_the_default(timeout))
+
+    def close(self, timeout: float | None = None) -> bool:
+        """Flushes, and stops. The end of the program does this too."""
+        atexit.unregister(self.close)
+        sender, was_closed = self._senders.get(os.getpid()), self._is_closed
+        self._is_closed = True
+        if sender is None or was_closed:
+            return sender is None or not sender.buffer.held
+        return sender.close(self._or_the_default(timeout))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """This process's cases: `seen`, `buffered`, `queued`, `dropped`, and drops by cause."""
+        buffer = self._sender().buffer
+        counts = buffer.counts()
+        drops = {cause: counts[cause] for cause in DROPS if counts[cause]}
+        buffered = 0 if self._is_closed else buffer.held
+        totals = {SEEN: counts[SEEN], "buffered": buffered, QUEUED: counts[QUEUED]}
+        return {**totals, "dropped": sum(drops.values()), **drops}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _trace_id(self, case: Any) -> str:
+        own = case.get("id") if isinstance(case, Mapping) else getattr(case, "id", None)
+        if own is not None and own != "":
+            return str(own)
+        if current := trace.get_current_span().get_span_context().trace_id:
+            return f"{current:032x}"
+        return f"{self._ids[0]}-{os.getpid()}-{next(self._ids[1])}"
+
+    def _samples(self, trace_id: str) -> bool:
+        self._sender().buffer.count(SEEN)
+        return is_sampled(trace_id, self._options.sample_rate)
+
+    def _add(self, read: Callable[[], Case], chars: int, trace_id: str) -> bool:
+        buffer, span = self._sender().buffer, trace.get_current_span().get_span_context()
+        if self._is_closed:
+            buffer.count("shutdown")
+            return False
+        return buffer.add(Sample(read, chars, trace_id, span, time.time()))
+
+    def _sender(self) -> Sender:
+        """A forked process gets its own, and never touches its parent's cases or connections."""
+        if sender := self._senders.get(process := os.getpid()):
+            return sender
+        buffer = Buffer(self._options.max_cases, self._options.max_chars)
+        sender = Sender(self._suite, self._routes, self._location, buffer)
+        if self._senders.setdefault(process, sender) is sender and not self._is_closed:
+            sender.start()
+        return self._senders[process]
+
+    def _or_the_default(self, timeout: float | None) -> float:
+        return self._options.shutdown_seconds if timeout is None else timeout

@@ -1,0 +1,146 @@
+"""Queue: putting jobs on DBOS's queues. An entry there only points to its job, in JSON."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, insert, update
+
+from judgegraph.production.jobs import JobTerms, Queued
+from judgegraph.runs.databases.database import explained
+from judgegraph.runs.databases.dialects import insert_or_update
+from judgegraph.runs.databases.postgresql import with_patience
+from judgegraph.runs.location import Location
+from judgegraph.runs.store import Store
+from judgegraph.runs.tables import jobs, senders
+from judgegraph.schema.errors import ConfigError, StoreError
+
+APPLICATION = "judgegraph"
+# DBOS hands an entry only to workers of this version. It is that of the entries' form.
+APPLICATION_VERSION = "1"
+WORKFLOW = "judge"
+DAY = 24 * 60 * 60
+_AT_ONCE = 1_000
+
+
+class NewJob(NamedTuple):
+    route: str
+    suite: str
+    judge: str
+    run_id: int | None
+    terms: JobTerms
+    case_body: str
+    created_at: float
+    max_wait_days: float
+
+
+class Queue:
+    """An entry is made in the transaction that writes its job, so there is never just one."""
+
+    def __init__(self, store: Store) -> None:
+        require_engine()
+        from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+        self.store = store
+        with engine_explained(store.location):
+            DBOS.migrate(engine_url(store.location))
+            self._client = DBOSClient(
+                system_database_url=engine_url(store.location),
+                serializer=DBOSPortableJSONSerializer(),
+                application_name=APPLICATION,
+                system_database_pool_size=1,
+                retry_connection_errors=False,
+                lazy=True,
+            )
+
+    def close(self) -> None:
+        self._client.destroy()
+
+    def put(self, connection: Connection, new: Sequence[NewJob]) -> None:
+        if new:
+            statement = insert(jobs).returning(jobs.c.id, jobs.c.route)
+            for id, route in connection.execute(statement, list(map(_row_for, new))).all():
+                self._enter(connection, route, id, turn=1)
+
+    def again(self, connection: Connection, job: Queued, delay: float = 0, **changes: Any) -> bool:
+        """With these changes to its row. False if somebody else has dealt with it."""
+        changes = {"route": job.route, "turn": job.turn + 1, "state": "queued", **changes}
+        if not connection.execute(update(jobs).where(job.is_unchanged), changes).rowcount:
+            return False
+        self._enter(connection, changes["route"], job.id, changes["turn"], delay)
+        return True
+
+    def forget(self, entries: list[str]) -> None:
+        with engine_explained(self.store.location):
+            for start in range(0, len(entries), _AT_ONCE):
+                self._client.delete_workflows(entries[start : start + _AT_ONCE])
+
+    def entries(self, status: str, most: int | None = None) -> dict[str, str | None]:
+        """The ids of those in one of DBOS's states, each with the worker that took it."""
+        with engine_explained(self.store.location):
+            found = self._client.list_workflows(
+                status=status, limit=most, load_input=False, load_output=False
+            )
+        return {each.workflow_id: each.executor_id for each in found}
+
+    def _enter(
+        self, connection: Connection, route: str, id: int, turn: int, delay: float = 0
+    ) -> None:
+        options: Any = {
+            "queue_name": route,
+            "workflow_name": WORKFLOW,
+            "workflow_id": entry_id(id, turn),
+            "app_version": APPLICATION_VERSION,
+            **({"delay_seconds": delay} if delay else {}),
+        }
+        self._client.enqueue_in_transaction(connection, options, route, id, turn)
+
+
+def entry_id(job: int, turn: int) -> str:
+    return f"{job}-{turn}"
+
+
+def is_a_new_batch(connection: Connection, sender: str, batch: int) -> bool:
+    """A commit may go through while its answer is lost, and its sender then tries again."""
+    receipt = {"batch": batch, "sent_at": time.time()}
+    statement = insert_or_update(connection, senders, receipt, only_if=senders.c.batch < batch)
+    return bool(connection.scalar(statement.values(id=sender, **receipt).returning(senders.c.id)))
+
+
+def require_engine() -> None:
+    """Imports it now, since a process that forks while a thread imports may hang."""
+    if not find_spec("dbos"):
+        raise ConfigError(
+            "The queue needs an extra, on SQLite too: pip install 'PATH_TO_THE_CLONE[postgres]'."
+        )
+    import_module("dbos")
+
+
+def engine_url(location: Location) -> str:
+    return location.url.render_as_string() if location.file else with_patience(location)
+
+
+@contextmanager
+def engine_explained(location: Location) -> Iterator[None]:
+    from dbos import error as errors
+
+    try:
+        with explained(location):
+            yield
+    except errors.DBOSException as error:
+        raise StoreError(f"The queue in {location} cannot be used: {error}") from None
+
+
+def _row_for(job: NewJob) -> dict[str, Any]:
+    row = job._asdict()
+    return row | {
+        "expires_at": job.created_at + row.pop("max_wait_days") * DAY,
+        "terms": job.terms.model_dump_json(exclude_defaults=True),
+        "live": job.run_id is None,
+        "state": "queued",
+        "turn": 1,
+        "attempts": 0,
+    }

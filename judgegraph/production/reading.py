@@ -1,0 +1,89 @@
+"""From what an application recorded, or what a LangChain run did, to a case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.prompt_values import PromptValue
+
+from judgegraph.graphs.inputs import by_usual_name
+from judgegraph.schema.case import Case
+from judgegraph.schema.formats.draft import Step
+from judgegraph.schema.trace import Trace, exchanges_of
+from judgegraph.targets.merging import joined, steps_of_a_turn
+from judgegraph.targets.replies import Reply, read_reply
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A root run. `error` is the class of the exception that ended it, if one did."""
+
+    name: str | None
+    given: Any
+    returned: Any
+    error: str | None
+    is_a_graph: bool
+    steps: list[Step]
+    documents: list[Any]
+    tags: list[str]
+    seconds: float
+
+
+def case_in(recorded: Case | Mapping[str, Any]) -> Case:
+    """`messages` are its trace, as when a judge is called."""
+    if isinstance(recorded, Case):
+        return recorded
+    fields = {str(key): value for key, value in recorded.items()}
+    return Case(**{"trace": fields.pop("messages", None), **fields})
+
+
+def case_of_a_run(run: Finished) -> Case:
+    asked = run.given if isinstance(run.given, dict) else {}
+    reply = Reply("") if run.error else read_reply(run.returned, asked, is_a_state=run.is_a_graph)
+    # What came back may have earlier turns too, from a checkpointer.
+    chats = [chat for chat in (reply.trace, _chat_in(run.given)) if chat and chat.input is not None]
+    *earlier, latest = exchanges_of(chats[0]) if chats else [None]
+    question = latest.input if latest else _question_in(run.given)
+    history = [step.model_dump() for each in earlier if each for step in each.steps]
+    turn = steps_of_a_turn(question or "", run.steps, reply, len(earlier))
+    trace = {
+        "steps": joined(history, turn),
+        "outcome": "error" if run.error else "success",
+        "error": run.error,
+        "time": run.seconds,
+        "target": {"name": run.name},
+    }
+    contexts = _first(reply.contexts, run.documents or None, _sources_in(asked))
+    fields = {"input": question, "output": reply.output, "contexts": contexts, "trace": trace}
+    return Case(**fields, tags=run.tags)
+
+
+def _chat_in(given: Any) -> Trace | None:
+    messages = given.get("messages") if isinstance(given, dict) else given
+    messages = messages.to_messages() if isinstance(messages, PromptValue) else messages
+    messages = [messages] if isinstance(messages, BaseMessage) else messages
+    try:
+        return Trace.read(messages) if isinstance(messages, list) and messages else None
+    except ValueError:  # A list of something else.
+        return None
+
+
+def _question_in(given: Any) -> str | None:
+    if isinstance(given, dict):
+        texts = [value for value in given.values() if isinstance(value, str)]
+        given = _first(by_usual_name(given, "input"), texts[0] if len(texts) == 1 else None, given)
+    try:
+        return Case(input=given).input
+    except ValueError:  # Such as the command that resumes a graph.
+        return None
+
+
+def _sources_in(asked: Mapping[str, Any]) -> Any:
+    """A mapping under `context` is about the user or the request."""
+    found = by_usual_name(asked, "contexts")
+    return None if isinstance(found, Mapping) else found
+
+
+def _first(*values: Any) -> Any:
+    return next((value for value in values if value is not None), None)

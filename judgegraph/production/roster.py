@@ -1,0 +1,56 @@
+"""The roster: which workers are alive, by the heartbeats that they leave in the store."""
+
+import json
+import secrets
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, select
+
+from judgegraph.runs.databases.dialects import insert_or_update, now
+from judgegraph.runs.tables import workers
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    suite: str
+    routes: Collection[str]
+    concurrency: int
+
+
+def new_id() -> str:
+    """An older process's comes first."""
+    return f"{time.time():.0f}-{secrets.token_hex(6)}"
+
+
+def beat(connection: Connection, member: Member, seconds: float) -> None:
+    alive = {"alive_until": now(connection) + seconds}
+    row = {**vars(member), "routes": json.dumps(list(member.routes)), **alive}
+    connection.execute(insert_or_update(connection, workers, alive).values(row))
+
+
+def alive(connection: Connection) -> list[Member]:
+    query = select(workers).where(workers.c.alive_until > now(connection)).order_by(workers.c.id)
+    return [
+        Member(row.id, row.suite, json.loads(row.routes), row.concurrency)
+        for row in connection.execute(query)
+    ]
+
+
+def served_routes(connection: Connection) -> set[str]:
+    return {route for member in alive(connection) for route in member.routes}
+
+
+def listed(connection: Connection) -> set[str]:
+    """With those that are silent, and have not been struck off yet."""
+    return set(connection.scalars(select(workers.c.id)))
+
+
+def strike_off_the_silent(connection: Connection) -> None:
+    connection.execute(delete(workers).where(workers.c.alive_until < now(connection)))
+
+
+def leave(connection: Connection, member: Member) -> None:
+    connection.execute(delete(workers).filter_by(id=member.id))

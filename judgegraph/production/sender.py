@@ -1,0 +1,194 @@
+"""Sender: the thread that takes a monitor's samples to the queue. All of its I/O is here."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from judgegraph.production.buffer import Buffer, Sample
+from judgegraph.production.jobs import JobTerms, backlog
+from judgegraph.production.queue import NewJob, Queue, is_a_new_batch
+from judgegraph.production.roster import new_id
+from judgegraph.production.tallies import DROPS, SEEN, note_depth, tally
+from judgegraph.runs.job import body_of, task_hash_of
+from judgegraph.runs.location import Location
+from judgegraph.runs.store import Store
+from judgegraph.runs.suite import Suite
+from judgegraph.runs.tables import jobs
+from judgegraph.runs.telemetry import count_cases, traceparent_of
+from judgegraph.schema.errors import ConfigError, StoreUnavailable
+
+QUEUED = "queued"
+
+_BATCH = 100
+_GATHER_SECONDS = 0.5
+_RETRY_SECONDS = 1
+_DEPTH_SECONDS = 10
+_WARNING_SECONDS = 60
+
+_log = logging.getLogger("judgegraph")
+
+
+@dataclass
+class _Batch:
+    number: int
+    # The jobs of each case.
+    cases: list[list[NewJob]]
+    counts: Counter[str]
+    left_out: int = 0
+
+
+class Sender:
+    """`routes` are by judge."""
+
+    def __init__(
+        self, suite: Suite, routes: Mapping[str, str], location: Location, buffer: Buffer
+    ) -> None:
+        self.buffer = buffer
+        self._suite, self._name = suite, suite.name or ""
+        self._routes = routes
+        self._location = location
+        self._id, self._batches = new_id(), 0
+        self._resources = ExitStack()
+        self._queue: Queue | None = None
+        # As last counted, with what we have added since.
+        self._depth, self._depth_is_due = 0, 0.0
+        # The buffer's counts as far as the store, and telemetry, know them.
+        self._stored: Counter[str] = Counter()
+        self._exported: Counter[str] = Counter()
+        self._warned: dict[str, float] = {}
+        self._flushes: list[threading.Event] = []
+        self._wake, self._ending = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="judgegraph-monitor", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def flush(self, seconds: float) -> bool:
+        done = threading.Event()
+        self._flushes.append(done)
+        self._wake.set()
+        return done.wait(seconds)
+
+    def close(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        is_flushed = self.flush(seconds)
+        self._ending.set()
+        self._wake.set()
+        self._thread.join(max(deadline - time.monotonic(), 0))
+        if not is_flushed and (lost := self.buffer.held):
+            self.buffer.count("shutdown", lost)
+            self._export()
+            _log.warning("The monitor closed with %d sampled cases not yet in the store.", lost)
+        return is_flushed
+
+    def _run(self) -> None:
+        with self._resources:
+            while not self._ending.is_set():
+                self._wake.wait(_GATHER_SECONDS)
+                self._wake.clear()
+                flushes = len(self._flushes)
+                for _ in range(0, len(self.buffer.waiting), _BATCH):
+                    self._send_some()
+                if self._unstored():
+                    self._send_some()
+                for _ in range(0 if self._ending.is_set() else flushes):
+                    self._flushes.pop(0).set()
+
+    def _send_some(self) -> None:
+        if self._ending.is_set():
+            return
+        waiting = self.buffer.waiting
+        samples = [waiting.popleft() for _ in range(min(len(waiting), _BATCH))]
+        cases = [found for sample in samples if (found := self._jobs_for(sample))]
+        self._batches += 1
+        batch = _Batch(self._batches, cases, self._unstored())
+        while not self._is_dealt_with(batch):
+            self._export()
+            if self._ending.wait(_RETRY_SECONDS):
+                return
+        self.buffer.release(len(samples), sum(sample.chars for sample in samples))
+        self._export()
+
+    def _jobs_for(self, sample: Sample) -> list[NewJob]:
+        try:
+            case = sample.read()
+            body, content = body_of(case), self._suite.live_content
+            terms = JobTerms(
+                case_id=case.id or sample.trace_id,
+                task_hash=task_hash_of(case),
+                content=content,
+                tags=tuple(dict.fromkeys(case.tags)),
+                traceparent=traceparent_of(sample.span),
+            )
+        except Exception as error:
+            self.buffer.count("invalid")
+            cause = error if isinstance(error, ConfigError) else type(error).__name__
+            self._warn("invalid", f"A sampled case is not valid, and was dropped: {cause}")
+            return []
+        times = sample.recorded_at, self._suite.production.days_in_the_queue
+        return [
+            NewJob(route, self._name, judge, None, terms, body, *times)
+            for judge, route in self._routes.items()
+        ]
+
+    def _is_dealt_with(self, batch: _Batch) -> bool:
+        try:
+            queue = self._queue = self._queue or self._open()
+            with queue.store.transaction() as connection:
+                if is_a_new_batch(connection, self._id, batch.number):
+                    self._write(batch, queue, connection)
+        except Exception as error:
+            cause = error if isinstance(error, ConfigError) else f"It was a {type(error).__name__}."
+            self._warn("store", f"Sampled cases cannot be queued. {cause}")
+            if self._queue is None or isinstance(error, StoreUnavailable):
+                return False
+            self.buffer.count("refused", len(batch.cases))
+            return True
+        self._stored += batch.counts
+        self._depth += (len(batch.cases) - batch.left_out) * len(self._routes)
+        self.buffer.count(QUEUED, len(batch.cases) - batch.left_out)
+        self.buffer.count("queue_full", batch.left_out)
+        return True
+
+    def _open(self) -> Queue:
+        with ExitStack() as stack:
+            store = stack.enter_context(closing(Store(self._location)))
+            queue = stack.enter_context(closing(Queue(store)))
+            self._resources.push(stack.pop_all())
+        return queue
+
+    def _write(self, batch: _Batch, queue: Queue, connection: Connection) -> None:
+        now, most = time.time(), self._suite.production.max_queued
+        if is_recounted := time.monotonic() >= self._depth_is_due:
+            ours = (jobs.c.suite == self._name, jobs.c.state == "queued", jobs.c.live)
+            self._depth = sum(each.jobs for each in backlog(connection, *ours))
+            self._depth_is_due = time.monotonic() + _DEPTH_SECONDS
+        taken = batch.cases[: max(most - self._depth, 0) // len(self._routes)]
+        batch.left_out = len(batch.cases) - len(taken)
+        queue.put(connection, new := [job for case in taken for job in case])
+        tally(connection, self._name, now, self._id, batch.counts)
+        if is_recounted:
+            note_depth(connection, self._name, now, self._depth + len(new))
+
+    def _unstored(self) -> Counter[str]:
+        counts = self.buffer.counts() - self._stored
+        return Counter({what: counts[what] for what in (SEEN, *DROPS) if counts[what]})
+
+    def _export(self) -> None:
+        counts, exported = self.buffer.counts(), self._exported
+        self._exported = counts
+        for what, number in (counts - exported).items():
+            count_cases(self._name, what, number)
+            if what in ("buffer_full", "queue_full"):
+                self._warn(what, f"Sampled cases are being dropped: {DROPS[what]}.")
+
+    def _warn(self, kind: str, message: str) -> None:
+        if time.monotonic() >= self._warned.get(kind, 0):
+            self._warned[kind] = time.monotonic() + _WARNING_SECONDS
+            _log.warning("%s", message)

@@ -1,0 +1,118 @@
+"""Budgets and rate limits that hold for all workers together."""
+
+import asyncio
+from concurrent.futures import Future
+from functools import partial
+from uuid import uuid4
+
+from sqlalchemy import Connection, case, delete, insert, select, update
+
+from judgegraph.production.patience import transact
+from judgegraph.runs.databases.dialects import insert_or_update, now
+from judgegraph.runs.limits import Limits, RunBudget
+from judgegraph.runs.store import Store
+from judgegraph.runs.tables import budgets, holds, turns, workers
+from judgegraph.runtime.loop import own_loop
+from judgegraph.schema.errors import Fault
+from judgegraph.schema.verdict import Usage
+
+_WAIT_SECONDS = 0.2
+
+
+class SharedBudget:
+    """One job's way to the budget `id`. `places` bounds the calls that its worker has in flight."""
+
+    def __init__(
+        self, store: Store, id: str, limits: Limits, worker: str, places: RunBudget
+    ) -> None:
+        self.counts_tokens = limits.counts_tokens
+        self._is_limited = limits.counts_tokens or limits.max_calls is not None
+        self._store = store
+        self._id = id
+        self._limits = limits
+        self._worker = worker
+        self._places = places
+        self._held: dict[str, Usage] = {}
+        self._settling: list[Future[None]] = []
+
+    async def reserve(self, most: Usage) -> None:
+        await self._places.reserve(most)
+        if not self._is_limited:
+            return
+        hold = uuid4().hex
+        self._held[hold] = most
+        try:
+            try_to_hold = partial(transact, self._store, partial(self._hold, hold))
+            while (outcome := await try_to_hold()) is False:  # noqa: ASYNC110
+                await asyncio.sleep(_WAIT_SECONDS)
+            if isinstance(outcome, str):
+                raise Fault("budget", outcome)
+        except BaseException:
+            self._release(hold, most, Usage())
+            raise
+
+    def settle(self, reserved: Usage, used: Usage) -> None:
+        hold = next((hold for hold, most in self._held.items() if most is reserved), None)
+        self._release(hold, reserved, used)
+
+    async def settled(self) -> None:
+        await asyncio.gather(*map(asyncio.wrap_future, self._settling))
+
+    def _release(self, hold: str | None, reserved: Usage, used: Usage) -> None:
+        self._places.settle(reserved, used)
+        if hold:
+            del self._held[hold]
+            charge = transact(self._store, partial(self._charge, hold, used))
+            self._settling.append(asyncio.run_coroutine_threadsafe(charge, own_loop()))
+
+    def _hold(self, hold: str, connection: Connection) -> bool | str:
+        """True once it is set aside, False to wait for the calls in flight, or a refusal."""
+        most, spent = self._held[hold], self._locked(connection)
+        query = select(holds, holds.c.worker.in_(select(workers.c.id)).label("is_in_flight"))
+        in_flight = []
+        for row in connection.execute(query.where(holds.c.budget == self._id)).all():
+            if row.id == hold:
+                return True
+            usage = Usage(calls=1, tokens=row.tokens, cost=row.cost)
+            if row.is_in_flight:
+                in_flight.append(usage)
+            else:  # A lost worker's call may have been billed in full.
+                spent += usage
+        if refusal := self._limits.refusal(spent, len(in_flight), most):
+            connection.execute(update(budgets).filter_by(id=self._id), {"refusal": refusal})
+            return refusal
+        if self._limits.passed_by(sum(in_flight, spent + most)):
+            return False
+        owner = {"id": hold, "budget": self._id, "worker": self._worker}
+        connection.execute(insert(holds), {**owner, "tokens": most.tokens, "cost": most.cost or 0})
+        return True
+
+    def _charge(self, hold: str, used: Usage, connection: Connection) -> None:
+        spent = self._locked(connection) + used.model_copy(update={"cost": used.cost or 0})
+        if connection.execute(delete(holds).filter_by(id=hold)).rowcount:
+            totals = spent.model_dump(include={"calls", "tokens", "cost"})
+            connection.execute(update(budgets).filter_by(id=self._id), totals)
+
+    def _locked(self, connection: Connection) -> Usage:
+        """What is spent. Writing its row keeps the other workers waiting until we commit."""
+        touch = insert_or_update(connection, budgets, {"calls": budgets.c.calls})
+        nothing = {"id": self._id, "calls": 0, "tokens": 0, "cost": 0}
+        row = connection.execute(touch.returning(budgets), nothing).one()
+        return Usage(calls=row.calls, tokens=row.tokens, cost=row.cost)
+
+
+def budget_of_a_run(run: int | None) -> str:
+    return f"run-{run}"
+
+
+async def take_a_turn(store: Store, service: str, interval: float) -> float:
+    """The seconds until it comes."""
+
+    def take(connection: Connection) -> float:
+        present = now(connection)
+        turn = case((turns.c.free_at > present, turns.c.free_at), else_=present)
+        book = insert_or_update(connection, turns, {"free_at": turn + interval})
+        first = book.values(service=service, free_at=present + interval)
+        return float(connection.execute(first.returning(turns.c.free_at - present)).scalar_one())
+
+    return max(await transact(store, take) - interval, 0)

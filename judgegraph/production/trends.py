@@ -1,0 +1,70 @@
+"""Trends: a suite's sampled traffic over time."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, func, select
+
+from judgegraph.production.tallies import DEPTH, DROPS
+from judgegraph.runs.rates import Rates
+from judgegraph.runs.tables import tallies
+from judgegraph.stats.intervals import wilson_interval
+
+_STATUSES = ("pass", "fail", "abstain", "error")
+
+# By the number of a period, what was counted in it.
+Periods = dict[int, Counter[str]]
+
+
+@dataclass(frozen=True)
+class Window:
+    """`count` periods of `seconds` each, the last of which is under way."""
+
+    seconds: int
+    count: int
+    now: float
+
+    @property
+    def start(self) -> int:
+        return (int(self.now) // self.seconds + 1 - self.count) * self.seconds
+
+
+@dataclass
+class Trend:
+    # By judge, and then by version in the order in which they appeared.
+    verdicts: dict[str, dict[str, Periods]] = field(default_factory=dict)
+    traffic: Periods = field(default_factory=dict)
+
+    @property
+    def totals(self) -> Counter[str]:
+        return sum(self.traffic.values(), Counter())
+
+    @property
+    def drops(self) -> dict[str, int]:
+        """By their cause, in words."""
+        return {words: self.totals[cause] for cause, words in DROPS.items() if self.totals[cause]}
+
+
+def trends_in(connection: Connection, window: Window) -> dict[str, Trend]:
+    """By suite."""
+    key = (tallies.c.at, tallies.c.suite, tallies.c.judge, tallies.c.version, tallies.c.what)
+    query = select(*key, func.sum(tallies.c.number)).where(tallies.c.at >= window.start)
+    trends: dict[str, Trend] = defaultdict(Trend)
+    for at, suite, judge, version, what, number in connection.execute(
+        query.group_by(*key).order_by(*key)
+    ):
+        trend, period = trends[suite], min((at - window.start) // window.seconds, window.count - 1)
+        periods = (
+            trend.verdicts.setdefault(judge, {}).setdefault(version, {}) if judge else trend.traffic
+        )
+        counts = periods.setdefault(period, Counter())
+        counts[what] = (
+            max(counts[what], int(number)) if what == DEPTH else counts[what] + int(number)
+        )
+    return dict(trends)
+
+
+def rates_in(name: str, *periods: Counter[str]) -> Rates:
+    passed, failed, abstained, errors = (sum(p[status] for p in periods) for status in _STATUSES)
+    interval = wilson_interval(passed, passed + failed) if passed + failed else None
+    return Rates(name, passed, failed, abstained, errors, interval)

@@ -1,0 +1,126 @@
+"""Upkeep: the chores that the oldest worker of each suite does for all."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import get_args
+
+from judgegraph.production import roster
+from judgegraph.production.endings import drop
+from judgegraph.production.jobs import Backlog, State, backlog, find_jobs
+from judgegraph.production.patience import transact_once
+from judgegraph.production.queue import Queue, entry_id
+from judgegraph.production.retention import close_past_days, delete_old_traffic
+from judgegraph.production.tallies import note_depth
+from judgegraph.runs.suite import Production
+from judgegraph.runs.tables import jobs
+from judgegraph.runs.telemetry import report_depth
+from judgegraph.runs.wording import counted
+
+_AT_ONCE = 500
+_SURVEY_SECONDS = 5
+_RETENTION_SECONDS = 600
+
+_log = logging.getLogger("judgegraph")
+
+
+class Upkeep:
+    """Two workers at it at once do no harm. `adopting` has our live route for each judge."""
+
+    def __init__(
+        self,
+        queue: Queue,
+        me: roster.Member,
+        settings: Production,
+        adopting: Mapping[str, str],
+        recover: Callable[[list[str]], int],
+    ) -> None:
+        self._queue = queue
+        self._store = queue.store
+        self._me = me
+        self._settings = settings
+        self._adopting = adopting
+        self._recover = recover
+        self._due: dict[Callable[[], None], float] = {}
+        self._refused: set[str] = set()
+
+    def do_chores(self, seconds_in_touch: float) -> None:
+        peers = transact_once(self._store, roster.alive)
+        is_the_oldest = all(p.id >= self._me.id for p in peers if p.suite == self._me.suite)
+        if is_the_oldest:
+            # After the store was away every worker looks silent, and each needs time to come back.
+            if seconds_in_touch >= self._settings.worker_timeout:
+                transact_once(self._store, roster.strike_off_the_silent)
+            self._take_over()
+            self.sweep()
+            self._every(_SURVEY_SECONDS, self._survey)
+            self._every(_RETENTION_SECONDS, self._retire_old_traffic)
+        self._every(_SURVEY_SECONDS, self._see_to_other_versions)
+
+    def sweep(self) -> None:
+        """Deletes the entries that have ended. A job whose entry broke is queued again."""
+        for entry in (broken := list(self._queue.entries("ERROR", _AT_ONCE))):
+            with self._store.transaction() as connection:
+                is_its_job = jobs.c.id == int(entry.partition("-")[0])
+                for job in find_jobs(connection, is_its_job, jobs.c.state == "queued", most=1):
+                    if entry_id(job.id, job.turn) == entry:
+                        self._queue.again(connection, job)
+        self._queue.forget(broken)
+        ended = [""] * _AT_ONCE
+        while len(ended) == _AT_ONCE:
+            self._queue.forget(ended := list(self._queue.entries("SUCCESS", _AT_ONCE)))
+        self._store.database.forget_deleted()
+
+    def _every(self, seconds: float, chore: Callable[[], None]) -> None:
+        if time.monotonic() >= self._due.get(chore, 0):
+            chore()
+            self._due[chore] = time.monotonic() + seconds
+
+    def _take_over(self) -> None:
+        # In this order, since a worker is on the roster before it takes anything.
+        holders = set(filter(None, self._queue.entries("PENDING").values()))
+        lost = holders - transact_once(self._store, roster.listed)
+        if lost and (recovered := self._recover(sorted(lost))):
+            what = f"{counted(recovered, 'job')} of {counted(len(lost), 'worker')}"
+            _log.info("Queued again: %s that stopped or died.", what)
+
+    def _survey(self) -> None:
+        if expired := drop(self._queue, "expired", jobs.c.expires_at < time.time()):
+            _log.warning("Deleted %s that had waited max_wait_days.", counted(expired, "job"))
+        with self._store.transaction() as connection:
+            depths: Counter[str] = Counter()
+            for each in backlog(connection, jobs.c.suite == self._me.suite, jobs.c.live):
+                depths[each.state] += each.jobs
+            note_depth(connection, self._me.suite, time.time(), depths["queued"])
+        for state in get_args(State):
+            report_depth(self._me.suite, state, depths[state])
+
+    def _see_to_other_versions(self) -> None:
+        with self._store.transaction() as connection:
+            is_unserved = jobs.c.route.not_in(roster.served_routes(connection))
+            found = backlog(connection, jobs.c.suite == self._me.suite, is_unserved)
+        for each in (each for each in found if each.state == "queued"):
+            if each.route in self._me.routes:
+                continue
+            if each.live and each.judge in self._adopting:
+                self._adopt(each)
+            elif each.route not in self._refused:
+                self._refused.add(each.route)
+                advice = " --adopt takes sampled ones on." * each.live
+                what = f"{counted(each.jobs, 'job')} for another version of {each.judge}"
+                _log.warning("Refused %s, which no live worker has.%s", what, advice)
+
+    def _adopt(self, waiting: Backlog) -> None:
+        are_waiting = (jobs.c.route == waiting.route) & (jobs.c.state == "queued")
+        while found := transact_once(self._store, lambda c: find_jobs(c, are_waiting, most=100)):
+            with self._store.transaction() as connection:
+                for job in found:
+                    self._queue.again(connection, job, route=self._adopting[waiting.judge])
+            self._queue.forget([entry_id(job.id, job.turn) for job in found])
+
+    def _retire_old_traffic(self) -> None:
+        with self._store.transaction() as connection:
+            close_past_days(connection, self._me.suite)
+            if days := self._settings.retention_days:
+                delete_old_traffic(connection, self._me.suite, days)

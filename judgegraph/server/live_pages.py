@@ -1,0 +1,97 @@
+"""The pages of sampled traffic: its trends, and the jobs that wait for a person."""
+
+import asyncio
+import json
+import time
+from collections import Counter
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from judgegraph.pages.charts import Chart
+from judgegraph.production import roster
+from judgegraph.production.endings import answer, drop, retry
+from judgegraph.production.jobs import backlog, find_job, find_jobs
+from judgegraph.production.queue import DAY, Queue
+from judgegraph.production.tallies import DROPS, SECONDS
+from judgegraph.production.trends import Window, trends_in
+from judgegraph.runs.browsing import case_in
+from judgegraph.runs.tables import jobs
+from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.server.bodies import form_in
+from judgegraph.server.pages import RunId, go_to, page
+from judgegraph.server.service import service_of
+
+# The seconds of a period, and how many periods.
+_WINDOWS = {
+    "2 hours": (SECONDS, 24),
+    "day": (DAY // 24, 24),
+    "week": (DAY // 4, 28),
+    "month": (DAY, 30),
+}
+_JOBS_SHOWN = 20
+
+router = APIRouter()
+
+
+class _Choice(BaseModel):
+    action: Literal["approve", "deny", "retry", "discard"]
+
+
+@router.get("/live")
+def live(request: Request, last: str = "day") -> Response:
+    if last not in _WINDOWS:
+        raise ConfigError(unknown("span of time", last[:100], _WINDOWS))
+    window = Window(*_WINDOWS[last], time.time())
+    with service_of(request).store.transaction() as connection:
+        trends, queued = trends_in(connection, window), backlog(connection)
+        workers = roster.alive(connection)
+        waiting = {
+            state: find_jobs(connection, jobs.c.state == state, most=_JOBS_SHOWN)
+            for state in ("approval", "aside")
+        }
+    depths: Counter[str] = Counter()
+    for each in queued:
+        depths[each.state] += each.jobs
+    served = {route for worker in workers for route in worker.routes}
+    return page(
+        "live",
+        last=last,
+        windows=_WINDOWS,
+        chart=Chart(window),
+        trends=trends,
+        drops=list(DROPS),
+        workers=len(workers),
+        depths=depths,
+        unserved=[each for each in queued if each.state == "queued" and each.route not in served],
+        waiting=waiting,
+    )
+
+
+@router.get("/jobs/{id}")
+def job(request: Request, id: RunId) -> Response:
+    with service_of(request).store.transaction() as connection:
+        found = find_job(connection, id)
+    # Only a job that needs a person shows its case.
+    case = None if found.state == "queued" else case_in(found.case_body)
+    return page("job", job=found, case=case, questions=json.loads(found.questions or "{}").values())
+
+
+@router.post("/jobs/{id}")
+async def decide(request: Request, id: RunId, turn: int) -> Response:
+    service, choice = service_of(request), await form_in(request, _Choice)
+    await asyncio.to_thread(lambda: _act(service.sampling.queue(), id, turn, choice.action))
+    return go_to("/live")
+
+
+def _act(queue: Queue, id: int, turn: int, action: str) -> None:
+    if action == "discard":
+        if not drop(queue, "discarded", jobs.c.id == id, jobs.c.state == "aside"):
+            raise ConfigError(f"Job {id} is not set aside.")
+        return
+    with queue.store.transaction() as connection:
+        if action == "retry":
+            retry(queue, connection, find_job(connection, id))
+        else:
+            answer(queue, connection, find_job(connection, id), turn, action == "approve")
