@@ -8,7 +8,6 @@ The model, the server and the clients are three processes. Linux only, for the s
 import asyncio
 import json
 import multiprocessing
-import os
 import random
 import re
 import sqlite3
@@ -25,6 +24,7 @@ from statistics import median, quantiles
 import aiohttp
 import httpx
 from client_cpu import CRITERION, make_cases
+from processes import cpu_seconds
 
 from judgegraph import evaluate, hallucination
 from judgegraph.testing import Reply, Request, ScriptedServer, labelled
@@ -65,11 +65,6 @@ def judgegraph_serve(folder: Path, *arguments: str) -> Iterator[tuple[str, int]]
         finally:
             server.terminate()
             server.wait()
-
-
-def cpu_seconds(process: int) -> float:
-    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 async def send(url: str, bodies: list[dict], pause: float) -> tuple[list[float], list[dict]]:

@@ -2,46 +2,44 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from opentelemetry.trace import SpanContext
 
+from judgegraph.production.jobs import JobTerms
 from judgegraph.schema.case import Case
-from judgegraph.schema.trace import Trace
 
-_TEXTS = ("content", "page_content", "text", "result")
-_OVERHEAD_CHARS = 200
-_DEPTH = 2
+# As it was recorded: a function with what it makes a case of, a first guess at its size, its trace
+# id, its span and its time. This is on a request's path, so it is a plain tuple.
+Sample = tuple[Callable[[Any], Case], Any, int, str, SpanContext, float]
 
 
-class Sample(NamedTuple):
-    # Reading a case takes time, so that is left to the sender's thread.
-    read: Callable[[], Case]
-    chars: int
-    trace_id: str
-    span: SpanContext
+class Packed(NamedTuple):
+    terms: JobTerms
+    body: str
     recorded_at: float
 
 
 class Buffer:
-    """A sample takes room until it is `released`, so those that are being sent count too."""
+    """A case takes room until it is released, so those that are being sent count too."""
 
     def __init__(self, max_cases: int, max_chars: int) -> None:
-        self.waiting: deque[Sample] = deque()
+        self.samples: deque[Sample] = deque()
+        self.packed: deque[Packed] = deque()
         self.held = self._chars = 0
         self._max_cases, self._max_chars = max_cases, max_chars
         self._counts: Counter[str] = Counter()
         self._lock = threading.RLock()  # A signal's handler may record too.
 
-    def add(self, sample: Sample) -> bool:
+    def take_room(self, cases: int, chars: int) -> bool:
+        """If there is none, that counts as a drop."""
         with self._lock:
-            if self.held >= self._max_cases or self._chars + sample.chars > self._max_chars:
+            if self.held + cases > self._max_cases or self._chars + chars > self._max_chars:
                 self._counts["buffer_full"] += 1
                 return False
-            self.held += 1
-            self._chars += sample.chars
-            self.waiting.append(sample)
+            self.held += cases
+            self._chars += chars
             return True
 
     def release(self, cases: int, chars: int) -> None:
@@ -58,27 +56,20 @@ class Buffer:
             return self._counts.copy()
 
 
-def snapshot(value: Any, depth: int = _DEPTH) -> tuple[Any, int]:
-    """A copy of a case's dict and lists, which their owner may change, and its rough size."""
-    if isinstance(value, str):
-        return value, len(value)
-    if isinstance(value, Case | Trace):
-        return value, snapshot(vars(value))[1]
-    if depth and isinstance(value, dict):
-        copies = {key: snapshot(item, depth - 1) for key, item in value.items()}
-        chars = sum(chars for _, chars in copies.values())
-        return {key: copy for key, (copy, _) in copies.items()}, chars + _OVERHEAD_CHARS
-    if isinstance(value, list | tuple):
-        return list(value), sum(map(_chars_in, value))
-    return value, _chars_in(value)
+def snapshot(value: Any) -> tuple[Any, int]:
+    """A copy of a dict and of its own lists and dicts, which their owner may go on to change.
 
-
-def _chars_in(item: Any) -> int:
-    """Of a passage, a message, a document or a step."""
-    if isinstance(item, str):
-        return len(item)
-    fields: Mapping[str, Any] = item if isinstance(item, dict) else getattr(item, "__dict__", {})
-    for name in _TEXTS:
-        if isinstance(text := fields.get(name), str):
-            return len(text) + _OVERHEAD_CHARS
-    return _OVERHEAD_CHARS
+    With it comes the length of the text that is quick to find.
+    """
+    is_a_case = type(value) is Case
+    if not (is_a_case or isinstance(value, dict)):
+        return value.copy() if type(value) is list else value, 0
+    copy, chars = dict(vars(value) if is_a_case else value), 0
+    for key, item in copy.items():
+        if (kind := type(item)) is str:
+            chars += len(item)
+        elif kind is list or kind is dict:
+            copy[key] = item.copy()
+            if kind is list and item and type(item[0]) is str:
+                chars += len(item) * len(item[0])
+    return value if is_a_case else copy, chars

@@ -4,18 +4,17 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphInterrupt
+from opentelemetry.trace import get_current_span
 
 from judgegraph.graphs.host import IN_A_JUDGE
 from judgegraph.production.buffer import snapshot
 from judgegraph.production.reading import Finished, case_of_a_run
-from judgegraph.schema.case import Case
 from judgegraph.targets.agents import Agents
 from judgegraph.targets.recorder import Recorder
 
@@ -44,9 +43,7 @@ class RootRuns(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(
-        self, samples: Callable[[str], bool], add: Callable[[Callable[[], Case], int, str], bool]
-    ) -> None:
+    def __init__(self, samples: Callable[[str], bool], add: Callable[..., bool]) -> None:
         self._samples = samples
         self._add = add
         self._open: dict[UUID, _Root] = {}
@@ -110,7 +107,7 @@ class RootRuns(BaseCallbackHandler):
         metadata, id = about.get("metadata") or {}, about["run_id"]
         if about.get("parent_run_id") in self._root_of or IN_A_JUDGE in metadata:
             return self._join(about)
-        trace_id = str(metadata.get("trace_id") or id)
+        trace_id = str(metadata.get("trace_id", id))
         recorder = Recorder(Agents()) if self._samples(trace_id) else None
         given, tags = snapshot(given)[0] if recorder else None, list(about.get("tags") or ())
         root = _Root(id, trace_id, about.get("name"), given, tags, recorder, [id])
@@ -145,20 +142,20 @@ class RootRuns(BaseCallbackHandler):
         if isinstance(returned, dict) and isinstance(returned.get("messages"), list):
             root.recorder.see_results(returned["messages"])
         (given, asked), (returned, said) = snapshot(given), snapshot(returned)
-        steps, documents = root.recorder.steps(), root.recorder.documents
         run = Finished(
             root.name,
             given,
             returned,
             type(error).__name__ if error else None,
             root.is_a_graph,
-            steps,
-            documents,
+            root.recorder.steps(),
+            root.recorder.documents,
             root.tags,
             time.perf_counter() - root.began,
         )
-        chars = asked + said + snapshot(steps)[1] + snapshot(documents)[1]
-        self._add(partial(case_of_a_run, run), chars, root.trace_id)
+        self._add(
+            case_of_a_run, run, asked + said, root.trace_id, get_current_span().get_span_context()
+        )
 
     def _close(self, id: UUID) -> _Root | None:
         with self._lock:

@@ -7,8 +7,8 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, Self
+from weakref import WeakMethod
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
@@ -16,7 +16,7 @@ from opentelemetry import trace
 from pydantic import Field
 
 from judgegraph.graphs.host import IN_A_JUDGE
-from judgegraph.production.buffer import Buffer, Sample, snapshot
+from judgegraph.production.buffer import Buffer, snapshot
 from judgegraph.production.callback import RootRuns
 from judgegraph.production.queue import require_engine
 from judgegraph.production.reading import case_in
@@ -70,8 +70,10 @@ class Monitor:
             shutdown_seconds=shutdown_seconds,
         )
         require_engine()
-        self._ids = (secrets.token_hex(8), itertools.count())
-        self._senders: dict[int, Sender] = {}
+        self._sample_rate = self._options.sample_rate
+        self._senders: dict[str, Sender] = {}
+        self._begin_a_process()
+        _after_each_fork(WeakMethod(self._begin_a_process))
         self._is_closed = False
         self._callback = RootRuns(self._samples, self._add)
         self._sender()
@@ -83,13 +85,12 @@ class Monitor:
         The `trace_id` decides: by default the case's `id`, or else OpenTelemetry's current trace.
         """
         try:
-            if IN_A_JUDGE in (var_child_runnable_config.get() or {}).get("metadata", ()):
+            around = var_child_runnable_config.get()
+            if around and IN_A_JUDGE in around.get("metadata", ()):
                 return False
-            id = self._trace_id(case) if trace_id is None else str(trace_id)
-            if not self._samples(id):
-                return False
-            copy, chars = snapshot(case if isinstance(case, Case | dict) else dict(case))
-            return self._add(partial(case_in, copy), chars, id)
+            span = trace.get_current_span().get_span_context()
+            id = self._trace_id(case, span) if trace_id is None else str(trace_id)
+            return self._samples(id) and self._add(case_in, *snapshot(case), id, span)
         except Exception:
             with suppress(Exception):
                 self._sender().buffer.count("invalid")
@@ -106,7 +107,7 @@ class Monitor:
     def close(self, timeout: float | None = None) -> bool:
         """Flushes, and stops. The end of the program does this too."""
         atexit.unregister(self.close)
-        sender, was_closed = self._senders.get(os.getpid()), self._is_closed
+        sender, was_closed = self._senders.get(self._prefix), self._is_closed
         self._is_closed = True
         if sender is None or was_closed:
             return sender is None or not sender.buffer.held
@@ -128,34 +129,48 @@ class Monitor:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _trace_id(self, case: Any) -> str:
-        own = case.get("id") if isinstance(case, Mapping) else getattr(case, "id", None)
+    def _trace_id(self, case: Any, span: trace.SpanContext) -> str:
+        own = case.id if type(case) is Case else case.get("id")
         if own is not None and own != "":
             return str(own)
-        if current := trace.get_current_span().get_span_context().trace_id:
-            return f"{current:032x}"
-        return f"{self._ids[0]}-{os.getpid()}-{next(self._ids[1])}"
+        return f"{span.trace_id:032x}" if span.trace_id else f"{self._prefix}-{next(self._numbers)}"
 
     def _samples(self, trace_id: str) -> bool:
         self._sender().buffer.count(SEEN)
-        return is_sampled(trace_id, self._options.sample_rate)
+        return is_sampled(trace_id, self._sample_rate)
 
-    def _add(self, read: Callable[[], Case], chars: int, trace_id: str) -> bool:
-        buffer, span = self._sender().buffer, trace.get_current_span().get_span_context()
+    def _add(
+        self, read: Callable[[Any], Case], given: Any, chars: int, id: str, span: trace.SpanContext
+    ) -> bool:
+        buffer = self._sender().buffer
         if self._is_closed:
             buffer.count("shutdown")
-            return False
-        return buffer.add(Sample(read, chars, trace_id, span, time.time()))
+        elif buffer.take_room(1, chars):
+            buffer.samples.append((read, given, chars, id, span, time.time()))
+            return True
+        return False
 
     def _sender(self) -> Sender:
-        """A forked process gets its own, and never touches its parent's cases or connections."""
-        if sender := self._senders.get(process := os.getpid()):
+        if sender := self._senders.get(self._prefix):
             return sender
         buffer = Buffer(self._options.max_cases, self._options.max_chars)
         sender = Sender(self._suite, self._routes, self._location, buffer)
-        if self._senders.setdefault(process, sender) is sender and not self._is_closed:
+        if self._senders.setdefault(self._prefix, sender) is sender and not self._is_closed:
             sender.start()
-        return self._senders[process]
+        return self._senders[self._prefix]
+
+    def _begin_a_process(self) -> None:
+        """A forked one gets a sender of its own, and leaves its parent's cases and connections."""
+        self._prefix, self._numbers = secrets.token_hex(8), itertools.count()
 
     def _or_the_default(self, timeout: float | None) -> float:
         return self._options.shutdown_seconds if timeout is None else timeout
+
+
+def _after_each_fork(method: "WeakMethod[Callable[[], None]]") -> None:
+    def call() -> None:
+        if bound := method():
+            bound()
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=call)

@@ -6,6 +6,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.prompt_values import PromptValue
+from langgraph.types import Command
 
 from judgegraph.graphs.inputs import by_usual_name
 from judgegraph.schema.case import Case
@@ -39,12 +40,13 @@ def case_in(recorded: Case | Mapping[str, Any]) -> Case:
 
 
 def case_of_a_run(run: Finished) -> Case:
-    asked = run.given if isinstance(run.given, dict) else {}
+    given = _input_of_a_state(run.returned) if isinstance(run.given, Command | None) else run.given
+    asked = given if isinstance(given, dict) else {}
     reply = Reply("") if run.error else read_reply(run.returned, asked, is_a_state=run.is_a_graph)
     # What came back may have earlier turns too, from a checkpointer.
-    chats = [chat for chat in (reply.trace, _chat_in(run.given)) if chat and chat.input is not None]
+    chats = [chat for chat in (reply.trace, _chat_in(given)) if chat and chat.input is not None]
     *earlier, latest = exchanges_of(chats[0]) if chats else [None]
-    question = latest.input if latest else _question_in(run.given)
+    question = latest.input if latest else _question_in(given)
     history = [step.model_dump() for each in earlier if each for step in each.steps]
     turn = steps_of_a_turn(question or "", run.steps, reply, len(earlier))
     trace = {
@@ -57,6 +59,13 @@ def case_of_a_run(run: Finished) -> Case:
     contexts = _first(reply.contexts, run.documents or None, _sources_in(asked))
     fields = {"input": question, "output": reply.output, "contexts": contexts, "trace": trace}
     return Case(**fields, tags=run.tags)
+
+
+def _input_of_a_state(state: Any) -> dict[str, Any] | None:
+    """A graph that is resumed is not given its input again."""
+    if not isinstance(state, dict) or (question := by_usual_name(state, "input")) is None:
+        return None
+    return {key: value for key, value in state.items() if value is question}
 
 
 def _chat_in(given: Any) -> Trace | None:
@@ -73,10 +82,7 @@ def _question_in(given: Any) -> str | None:
     if isinstance(given, dict):
         texts = [value for value in given.values() if isinstance(value, str)]
         given = _first(by_usual_name(given, "input"), texts[0] if len(texts) == 1 else None, given)
-    try:
-        return Case(input=given).input
-    except ValueError:  # Such as the command that resumes a graph.
-        return None
+    return Case(input=given).input
 
 
 def _sources_in(asked: Mapping[str, Any]) -> Any:

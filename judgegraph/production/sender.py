@@ -10,17 +10,17 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from judgegraph.production.buffer import Buffer, Sample
-from judgegraph.production.jobs import JobTerms, backlog
+from judgegraph.production.buffer import Buffer, Packed
+from judgegraph.production.jobs import backlog
+from judgegraph.production.packer import Packer
 from judgegraph.production.queue import NewJob, Queue, is_a_new_batch
 from judgegraph.production.roster import new_id
 from judgegraph.production.tallies import DROPS, SEEN, note_depth, tally
-from judgegraph.runs.job import body_of, task_hash_of
 from judgegraph.runs.location import Location
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite import Suite
 from judgegraph.runs.tables import jobs
-from judgegraph.runs.telemetry import count_cases, traceparent_of
+from judgegraph.runs.telemetry import count_cases
 from judgegraph.schema.errors import ConfigError, StoreUnavailable
 
 QUEUED = "queued"
@@ -62,12 +62,14 @@ class Sender:
         self._stored: Counter[str] = Counter()
         self._exported: Counter[str] = Counter()
         self._warned: dict[str, float] = {}
+        self._packer = Packer(buffer, suite.live_content, self._warn)
         self._flushes: list[threading.Event] = []
         self._wake, self._ending = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="judgegraph-monitor", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
+        threading.Thread(target=self._packer.run, args=[self._ending], daemon=True).start()
 
     def flush(self, seconds: float) -> bool:
         done = threading.Event()
@@ -93,7 +95,8 @@ class Sender:
                 self._wake.wait(_GATHER_SECONDS)
                 self._wake.clear()
                 flushes = len(self._flushes)
-                for _ in range(0, len(self.buffer.waiting), _BATCH):
+                self._packer.catch_up()
+                for _ in range(0, len(self.buffer.packed), _BATCH):
                     self._send_some()
                 if self._unstored():
                     self._send_some()
@@ -103,37 +106,21 @@ class Sender:
     def _send_some(self) -> None:
         if self._ending.is_set():
             return
-        waiting = self.buffer.waiting
-        samples = [waiting.popleft() for _ in range(min(len(waiting), _BATCH))]
-        cases = [found for sample in samples if (found := self._jobs_for(sample))]
+        packed = self.buffer.packed
+        cases = [packed.popleft() for _ in range(min(len(packed), _BATCH))]
         self._batches += 1
-        batch = _Batch(self._batches, cases, self._unstored())
+        batch = _Batch(self._batches, list(map(self._jobs_for, cases)), self._unstored())
         while not self._is_dealt_with(batch):
             self._export()
             if self._ending.wait(_RETRY_SECONDS):
                 return
-        self.buffer.release(len(samples), sum(sample.chars for sample in samples))
+        self.buffer.release(len(cases), sum(len(case.body) for case in cases))
         self._export()
 
-    def _jobs_for(self, sample: Sample) -> list[NewJob]:
-        try:
-            case = sample.read()
-            body, content = body_of(case), self._suite.live_content
-            terms = JobTerms(
-                case_id=case.id or sample.trace_id,
-                task_hash=task_hash_of(case),
-                content=content,
-                tags=tuple(dict.fromkeys(case.tags)),
-                traceparent=traceparent_of(sample.span),
-            )
-        except Exception as error:
-            self.buffer.count("invalid")
-            cause = error if isinstance(error, ConfigError) else type(error).__name__
-            self._warn("invalid", f"A sampled case is not valid, and was dropped: {cause}")
-            return []
-        times = sample.recorded_at, self._suite.production.days_in_the_queue
+    def _jobs_for(self, case: Packed) -> list[NewJob]:
+        times = case.recorded_at, self._suite.production.days_in_the_queue
         return [
-            NewJob(route, self._name, judge, None, terms, body, *times)
+            NewJob(route, self._name, judge, None, case.terms, case.body, *times)
             for judge, route in self._routes.items()
         ]
 
