@@ -82,13 +82,13 @@ class Cluster:
         )
 
     def workers(self, count: int, concurrency: int) -> list[subprocess.Popen]:
-        flags = ("--concurrency", str(concurrency))
-        started = [
-            self._start("worker", *flags, stderr=subprocess.PIPE, text=True) for _ in range(count)
-        ]
-        for worker in started:
-            if "Judging" not in (line := worker.stderr.readline()):
-                raise SystemExit(line)
+        flags, log = ("--concurrency", str(concurrency)), self.folder / "workers.log"
+        with log.open("a") as stderr:
+            started = [self._start("worker", *flags, stderr=stderr) for _ in range(count)]
+        while log.read_text().count("Judging") < count:
+            if any(worker.poll() is not None for worker in started):
+                raise SystemExit(log.read_text())
+            time.sleep(0.1)
         return started
 
     def calls(self) -> list[tuple[float, int]]:

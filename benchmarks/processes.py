@@ -1,4 +1,4 @@
-"""What Linux tells of a process."""
+"""What Linux tells of a process, and of the machine."""
 
 import os
 from pathlib import Path
@@ -14,3 +14,8 @@ def megabytes(process: int | str) -> float:
     """In memory now."""
     pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def idle_seconds() -> float:
+    """Of the average core, since the machine started."""
+    return float(Path("/proc/uptime").read_text().split()[1]) / (os.cpu_count() or 1)

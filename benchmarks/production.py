@@ -14,7 +14,7 @@ from statistics import median, quantiles
 
 from client_cpu import make_cases
 from cluster import Cluster, cluster
-from processes import cpu_seconds, megabytes
+from processes import cpu_seconds, idle_seconds, megabytes
 
 from judgegraph import Monitor
 
@@ -58,22 +58,25 @@ def faults() -> None:
 
 
 def scaling() -> None:
-    print(
-        "| Concurrency of each | 1 worker, jobs a second | 4 workers | Ratio |\n|--:|--:|--:|--:|"
-    )
-    for concurrency in (4, 8, 16):
-        one, four = (throughput(workers, concurrency) for workers in (1, 4))
-        row(concurrency, f"{one:.1f}", f"{four:.1f}", f"{four / one:.2f}")
+    print("| Concurrency of each | 1 worker, jobs a second | 4 workers | Ratio | Machine busy |")
+    print("|--:|--:|--:|--:|--:|")
+    for concurrency in (2, 4, 8):
+        (one, _), (four, busy) = (throughput(workers, concurrency) for workers in (1, 4))
+        row(concurrency, f"{one:.1f}", f"{four:.1f}", f"{four / one:.2f}", f"{busy:.0%}")
 
 
-def throughput(workers: int, concurrency: int) -> float:
-    """From the first model call to the last reply, with as many jobs for each worker."""
+def throughput(workers: int, concurrency: int) -> tuple[float, float]:
+    """From the first model call to the last reply, and the share of all cores that was in use."""
     with cluster(MODEL_SECONDS) as machines:
         machines.workers(workers, concurrency)
-        if machines.run(make_cases(40 * workers * concurrency)).wait():
+        run = machines.run(make_cases(40 * workers * concurrency))
+        wait_for(machines.calls)
+        began, idle = time.monotonic(), idle_seconds()
+        if run.wait():
             raise SystemExit("The run failed.")
+        busy = 1 - (idle_seconds() - idle) / (time.monotonic() - began)
         times = [at for at, _ in machines.calls()]
-        return len(times) / (max(times) + MODEL_SECONDS - min(times))
+        return len(times) / (max(times) + MODEL_SECONDS - min(times)), busy
 
 
 def sampled() -> None:

@@ -4,8 +4,9 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -78,9 +79,24 @@ COMMAND = re.compile(r"^judgegraph (?!serve)(.*)$", re.M)
 
 @pytest.mark.parametrize(("code", "_"), [b for b in blocks("sh") if COMMAND.search(b.values[0])])
 def test_commands_pass_in_their_order(code, _, url, cli):
-    for command in COMMAND.findall(code):
-        exit_code, output = cli(*shlex.split(command.replace(URL_IN_DOCS, url)))
-        assert exit_code == 0, output
+    with ExitStack() as stack:
+        for command in COMMAND.findall(code):
+            arguments = shlex.split(command.replace(URL_IN_DOCS, url))
+            if arguments[-1] == "&":
+                stack.enter_context(in_the_background(arguments[:-1]))
+            else:
+                exit_code, output = cli(*arguments)
+                assert exit_code == 0, output
+
+
+@contextmanager
+def in_the_background(arguments):
+    with subprocess.Popen([sys.executable, "-m", "judgegraph", *arguments]) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+    assert process.returncode == 0
 
 
 def test_the_example_with_a_model_passes(url, python):

@@ -31,7 +31,7 @@ from judgegraph.schema.errors import ConfigError, Fault, StoreError, StoreUnavai
 from judgegraph.schema.verdict import CaseVerdict
 
 _BATCH = 100
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS = 0.5
 _REPORT_SECONDS = 10
 # A command that is alive has looked at its run within this time.
 _SILENCE_SECONDS = 4
