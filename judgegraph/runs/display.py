@@ -1,7 +1,7 @@
 """Showing a report in a terminal."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -15,11 +15,12 @@ from judgegraph.runs.rates import ABOUT_MEMBERS, percent, rates_of
 from judgegraph.runs.summary import TARGET_ERROR, Summary
 from judgegraph.runs.wording import ENDINGS, counted, name_of, spending
 from judgegraph.runtime.terminal import safe_text
-from judgegraph.schema.verdict import CaseVerdict
+from judgegraph.schema.verdict import CaseVerdict, Evidence
 
 if TYPE_CHECKING:
     from judgegraph.runs.report import Report
 
+_NOT_KEPT = "(its text was not kept)"
 _CLAIMS_SHOWN = 3
 _LINE_CHARS = 240
 _CASES_NAMED = 8
@@ -138,7 +139,8 @@ def _details(summary: Summary) -> Iterator[RenderableType]:
             what = (
                 f"{counted(count, 'error')} ({kind})" if verdict.error else f"{count:,} abstained"
             )
-            yield indented(f"{what}, such as {verdict.case_id}: {verdict.reason}", 2, chars=800)
+            reason = verdict.reason or _NOT_KEPT
+            yield indented(f"{what}, such as {verdict.case_id}: {reason}", 2, chars=800)
         yield Text()
 
 
@@ -148,15 +150,17 @@ def _failure(verdict: CaseVerdict) -> Iterator[RenderableType]:
     flagged = sorted((c for c in verdict.claims if c.flagged), key=lambda claim: claim.score or 0)
     if not flagged:
         yield indented(verdict.reason, 4, chars=800)
-        for evidence in verdict.evidence[:_CLAIMS_SHOWN]:
-            yield indented(f"{evidence.source}: {evidence.quote}", 6, "dim")
+        yield from _quotes(verdict.evidence[:_CLAIMS_SHOWN])
     for claim in flagged[:_CLAIMS_SHOWN]:
-        yield indented(f"{claim.label}: {claim.statement or claim.text}", 4)
+        yield indented(f"{claim.label}: {claim.statement or claim.text or _NOT_KEPT}", 4)
         yield indented(claim.reason, 6, "dim")
-        for evidence in claim.evidence[:1]:
-            yield indented(f"{evidence.source}: {evidence.quote}", 6, "dim")
+        yield from _quotes(claim.evidence[:1])
     if len(flagged) > _CLAIMS_SHOWN:
         yield indented(f"and {counted(len(flagged) - _CLAIMS_SHOWN, 'more claim')}", 4, "dim")
+
+
+def _quotes(evidence: Sequence[Evidence]) -> list[Padding]:
+    return [indented(f"{each.source}: {each.quote}", 6, "dim") for each in evidence if each.quote]
 
 
 def indented(text: str, indent: int, style: str = "", chars: int = _LINE_CHARS) -> Padding:

@@ -233,3 +233,12 @@ def test_compare_takes_the_baseline_that_the_run_had(cli, rows):
 def test_a_run_that_lacks_most_of_the_baseline_rules_out_nothing(cli, rows):
     code, output = cli("run", "suite.yaml", "--limit", 5)
     assert (code, "Only 5 of 30 cases could be paired" in output) == (3, True)
+
+
+def test_a_stored_run_without_text_says_so_and_shows_no_empty_quotes(cli):
+    rows = [{"output": "It opens at 9.", "contexts": ["It opens at 10."]}]
+    write(rows=rows, judges={"grounded": {"type": "hallucination"}}, gates=[], content="omit")
+    assert "contexts[0]: It opens at 10." in cli("run", "suite.yaml")[1]
+    output = cli("report")[1]
+    assert "contradicted: (its text was not kept)" in output
+    assert "contexts[0]" not in output
