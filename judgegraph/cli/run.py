@@ -1,6 +1,8 @@
 """`judgegraph run`."""
 
+import signal
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -34,7 +36,10 @@ def run_command(flags: Flags) -> int:
         return 0
 
     options = {"cache": not flags.no_cache, "fresh": flags.fresh, "progress": True}
-    with logging_to_the_terminal("%(message)s"):
+    with logging_to_the_terminal("%(message)s"), ExitStack() as stack:
+        if flags.distributed:  # Workers would go on with the jobs of a command that just died.
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
         report = execute(plan, store, **options, runner_for=_runner_for(flags, setup))
     console.print(render(report))
     outputs.write(report, plan)

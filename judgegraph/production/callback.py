@@ -107,7 +107,7 @@ class RootRuns(BaseCallbackHandler):
         metadata, id = about.get("metadata") or {}, about["run_id"]
         if about.get("parent_run_id") in self._root_of or IN_A_JUDGE in metadata:
             return self._join(about)
-        trace_id = str(metadata.get("trace_id", id))
+        trace_id = str(id if metadata.get("trace_id") in (None, "") else metadata["trace_id"])
         recorder = Recorder(Agents()) if self._samples(trace_id) else None
         given, tags = snapshot(given)[0] if recorder else None, list(about.get("tags") or ())
         root = _Root(id, trace_id, about.get("name"), given, tags, recorder, [id])

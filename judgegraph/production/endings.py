@@ -61,6 +61,8 @@ class Ending:
 
     def _store(self, connection: Connection, verdict: CaseVerdict) -> int:
         job, asked, keeps = self._job, self._job.asked, self._content == "keep"
+        if job.turn > 1 and job.run_id is not None:
+            self._take_back_its_error(connection)
         run = self._live_run(connection) if job.live or job.run_id is None else job.run_id
         verdict = verdict.model_copy(update={"case_id": asked.case_id, "repeat": asked.repeat})
         mark = Mark(
@@ -84,6 +86,16 @@ class Ending:
             one = {str(verdict.status): 1}
             tally(connection, job.suite, job.created_at, self._writer, one, job.judge, mark.version)
         return run
+
+    def _take_back_its_error(self, connection: Connection) -> None:
+        """If it was ever set aside."""
+        job = self._job
+        earlier = delete(verdicts).filter_by(run_id=job.run_id, position=job.position)
+        for version in connection.scalars(earlier.returning(verdicts.c.version)).all():
+            connection.execute(update(runs).filter_by(id=job.run_id), {"rates": None})
+            if job.live:
+                less = {"error": -1}
+                tally(connection, job.suite, job.created_at, self._writer, less, job.judge, version)
 
     def _live_run(self, connection: Connection) -> int:
         """Each version of a judge has one for each day."""
@@ -109,23 +121,17 @@ def answer(queue: Queue, connection: Connection, job: Queued, turn: int, approve
 
 
 def retry(queue: Queue, connection: Connection, job: Queued) -> None:
-    """The error that it was set aside with is taken back."""
+    """The error that it was set aside with stands until a verdict replaces it."""
     if job.state != "aside" or not queue.again(connection, job, attempts=0):
         raise ConfigError(f"Job {job.id} is not set aside.")
-    connection.execute(delete(verdicts).filter_by(run_id=job.run_id, position=job.position))
-    connection.execute(update(runs).where(runs.c.id == job.run_id), {"rates": None})
-    if job.live:
-        tally(
-            connection, job.suite, job.created_at, "", {"error": -1}, job.judge, job.version or ""
-        )
 
 
 def drop(queue: Queue, cause: str, *conditions: Any) -> int:
     """Deletes jobs, and gives their number. Sampled ones with no verdict count as dropped."""
-    about = (jobs.c.id, jobs.c.turn, jobs.c.suite, jobs.c.live, jobs.c.state)
+    about = (jobs.c.id, jobs.c.turn, jobs.c.suite, jobs.c.run_id)
     with queue.store.transaction() as connection:
         gone = connection.execute(delete(jobs).where(*conditions).returning(*about)).all()
-        unjudged = Counter(each.suite for each in gone if each.live and each.state != "aside")
+        unjudged = Counter(each.suite for each in gone if each.run_id is None)
         for suite, number in sorted(unjudged.items()):
             tally(connection, suite, time.time(), "", {cause: number})
     queue.forget([entry_id(each.id, each.turn) for each in gone])

@@ -1,9 +1,9 @@
 """A queued job: its row in the store, and the queries on such rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
@@ -14,12 +14,15 @@ from judgegraph.runs.tables import jobs
 from judgegraph.schema.errors import NotFound
 
 State = Literal["queued", "approval", "aside"]
+# The cause that an attempt leaves behind, unless it comes to an end.
+UNFINISHED: Final = "unfinished"
 
 _CLAIM = (
     update(jobs)
     .where(jobs.c.id == bindparam("job"), jobs.c.turn == bindparam("its_turn"))
     .where(jobs.c.state == "queued")
-    .values(attempts=jobs.c.attempts + 1)
+    .where(jobs.c.cause.is_distinct_from(UNFINISHED) | (jobs.c.attempts != bindparam("unless")))
+    .values(attempts=jobs.c.attempts + 1, cause=UNFINISHED)
     .returning(jobs)
 )
 
@@ -86,10 +89,19 @@ class Backlog:
     jobs: int
 
 
-def claim(connection: Connection, id: int, turn: int) -> Queued | None:
-    """Counts an attempt. None if the queue's entry has outlived its job."""
-    row = connection.execute(_CLAIM, {"job": id, "its_turn": turn}).first()
+def claim(connection: Connection, id: int, turn: int, unless_died_in: int = -1) -> Queued | None:
+    """Counts an attempt. None if the job is gone, or if its worker died in that attempt."""
+    row = connection.execute(
+        _CLAIM, {"job": id, "its_turn": turn, "unless": unless_died_in}
+    ).first()
     return None if row is None else Queued(**row._asdict())
+
+
+def hand_back(connection: Connection, claimed: Iterable[Queued]) -> None:
+    """An attempt that a worker gives up in order to stop does not count."""
+    for job in claimed:
+        as_before = {"attempts": job.attempts - 1, "cause": None}
+        connection.execute(update(jobs).where(job.is_unchanged), as_before)
 
 
 def find_jobs(connection: Connection, *conditions: Any, most: int) -> list[Queued]:

@@ -17,9 +17,10 @@ from judgegraph.graphs.host import PAUSE_TOGETHER
 from judgegraph.graphs.judge import Judge
 from judgegraph.llm.controls import CONFIG_KEY, Controls
 from judgegraph.llm.failures import STOPS_A_RUN
+from judgegraph.nodes.outcome import decided
 from judgegraph.production.checkpoints import THREAD, JobCheckpointer
 from judgegraph.production.endings import Ending
-from judgegraph.production.jobs import Queued, claim
+from judgegraph.production.jobs import UNFINISHED, Queued, claim
 from judgegraph.production.patience import PatientCache, transact
 from judgegraph.production.queue import DAY, Queue
 from judgegraph.production.shared_limits import SharedBudget, budget_of_a_run, take_a_turn
@@ -27,9 +28,9 @@ from judgegraph.runs.job import Job
 from judgegraph.runs.limits import Limits, RunBudget
 from judgegraph.runs.runner import stop_in
 from judgegraph.runs.suite import Suite
-from judgegraph.runs.summary import errors_in
+from judgegraph.runs.summary import TARGET_ERROR, errors_in
 from judgegraph.runs.tables import runs
-from judgegraph.runs.telemetry import evaluation
+from judgegraph.runs.telemetry import evaluation, note_outage
 from judgegraph.runs.wording import counted
 from judgegraph.runtime.digest import digest
 from judgegraph.runtime.pacing import shared_turns
@@ -40,7 +41,7 @@ from judgegraph.schema.verdict import CaseVerdict, Error
 # These are the provider's trouble and not the case's, so a later attempt may get a verdict.
 _OUTAGES = STOPS_A_RUN | {"rate_limit", "server", "timeout", "connection"}
 _UNFINISHED = Fault(
-    "unfinished", "No attempt came to an end: its worker died, or it outlasted job_timeout."
+    UNFINISHED, "No attempt came to an end: its worker died, or it outlasted job_timeout."
 )
 
 _log = logging.getLogger("judgegraph")
@@ -53,6 +54,8 @@ class Judging:
         self, suite: Suite, judges: Mapping[str, Judge], queue: Queue, worker: str, concurrency: int
     ) -> None:
         self.ended: Counter[str] = Counter()
+        self.claimed: dict[tuple[int, int], Queued] = {}
+        self._one_suspect = asyncio.Lock()
         self._suite = suite
         self._judges = judges
         self._for_a_run = {route: judge.for_a_run() for route, judge in judges.items()}
@@ -62,47 +65,62 @@ class Judging:
         self._places = RunBudget(Limits(concurrency=concurrency))
 
     async def work_on(self, id: int, turn: int) -> None:
-        job = await transact(self._store, lambda connection: claim(connection, id, turn))
-        if job is None:
+        take = partial(claim, id=id, turn=turn)
+        last_but_one = self._suite.production.max_attempts - 1
+        if job := await transact(self._store, partial(take, unless_died_in=last_but_one)):
+            await self._work_on(job)
             return
+        # One job may have killed the worker of many. They make their last attempts one by one.
+        async with self._one_suspect:
+            if job := await transact(self._store, take):
+                await self._work_on(job)
+
+    async def _work_on(self, job: Queued) -> None:
+        judge, self.claimed[job.id, job.turn] = self._judges[job.route], job
         # The text of live traffic is kept only if the application's suite and ours both say so.
         content = "omit" if job.live and self._suite.live_content == "omit" else job.asked.content
-        ending = Ending(job, self._judges[job.route], content, self._worker)
-        if job.attempts > self._suite.production.max_attempts:
-            await self._set_aside(job, ending, ending.unjudged(_UNFINISHED), _UNFINISHED.kind)
-            return
+        try:
+            with evaluation(job.judge, judge.version, job.asked.traceparent) as report:
+                if (
+                    verdict := await self._end(job, Ending(job, judge, content, self._worker))
+                ) is not None:
+                    self.ended[verdict.status] += 1
+                    report(verdict)
+        finally:
+            del self.claimed[job.id, job.turn]
 
+    async def _end(self, job: Queued, ending: Ending) -> CaseVerdict | None:
+        """The verdict that is stored, unless the job is to wait."""
+        if job.attempts > self._suite.production.max_attempts:
+            return await self._set_aside(job, ending, ending.unjudged(_UNFINISHED), UNFINISHED)
         async with asyncio.timeout(self._suite.production.job_timeout):
             result = await self._attempt(job)
         if not isinstance(result, CaseVerdict):
             await transact(self._store, lambda connection: ending.pause(connection, *result))
-        elif job.live and (outage := _outage_in(result)):
-            await self._try_later(job, ending, result, outage)
-        else:
-            await transact(self._store, partial(self._finish, job, ending, result))
-            self.ended[result.status] += 1
+            return None
+        if job.live and (outage := _outage_in(result)):
+            return await self._try_later(job, ending, result, outage)
+        await transact(self._store, partial(self._finish, job, ending, result))
+        return result
 
     async def _attempt(self, job: Queued) -> CaseVerdict | tuple[str, str]:
         """The verdict or, if the judge has paused, its checkpoints and questions."""
         shared_turns.set(partial(take_a_turn, self._store))
-        budget, cache = (
-            self._budget_for(job),
-            PatientCache(self._store) if job.asked.cache else None,
-        )
+        budget = self._budget_for(job)
+        cache = PatientCache(self._store) if job.asked.cache else None
         settings: dict[str, Any] = {CONFIG_KEY: Controls(cache, budget)}
-        case, judge = Case(**json.loads(job.case_body)), self._judges[job.route]
+        case = Case(**json.loads(job.case_body))
+        plain = Job(0, case, job.judge, self._for_a_run[job.route])
+        result: CaseVerdict | tuple[str, str]
         if not job.live:
-            result = await Job(0, case, job.judge, self._for_a_run[job.route]).judged(
-                {"configurable": settings}
-            )
-            await budget.settled()
-            return result
-        with evaluation(job.judge, judge.version, job.asked.traceparent) as report:
-            outcome = await self._attempt_live(job, case, settings)
-            if isinstance(outcome, CaseVerdict):
-                report(outcome)
+            result = await plain.to_its_end({"configurable": settings})
+        elif case.trace and case.trace.outcome in ("error", "timeout"):
+            failure = f"The application ended with the outcome {case.trace.outcome}."
+            result = plain.unjudged(decided(False, failure, label=TARGET_ERROR))
+        else:
+            result = await self._attempt_live(job, case, settings)
         await budget.settled()
-        return outcome
+        return result
 
     async def _attempt_live(
         self, job: Queued, case: Case, settings: dict[str, Any]
@@ -143,22 +161,23 @@ class Judging:
 
     async def _try_later(
         self, job: Queued, ending: Ending, verdict: CaseVerdict, outage: Error
-    ) -> None:
+    ) -> CaseVerdict | None:
         settings = self._suite.production
         if job.attempts == settings.max_attempts:
-            await self._set_aside(job, ending, verdict, outage.kind)
-            return
+            return await self._set_aside(job, ending, verdict, outage.kind)
+        note_outage(outage.kind)
         delay = min(settings.retry_seconds * 2 ** (job.attempts - 1), DAY)
         again = partial(self._queue.again, job=job, delay=delay, cause=outage.kind)
         await transact(self._store, again)
+        return None
 
     async def _set_aside(
         self, job: Queued, ending: Ending, verdict: CaseVerdict, cause: str
-    ) -> None:
+    ) -> CaseVerdict:
         await transact(self._store, lambda connection: ending.set_aside(connection, verdict, cause))
-        self.ended["error"] += 1
         attempts = counted(self._suite.production.max_attempts, "attempt")
         _log.warning("Job %d for %s is set aside after %s: %s.", job.id, job.judge, attempts, cause)
+        return verdict
 
 
 def _outage_in(verdict: CaseVerdict) -> Error | None:

@@ -89,7 +89,7 @@ class Monitor:
             if around and IN_A_JUDGE in around.get("metadata", ()):
                 return False
             span = trace.get_current_span().get_span_context()
-            id = self._trace_id(case, span) if trace_id is None else str(trace_id)
+            id = self._trace_id(case, span) if trace_id in (None, "") else str(trace_id)
             return self._samples(id) and self._add(case_in, *snapshot(case), id, span)
         except Exception:
             with suppress(Exception):

@@ -38,7 +38,7 @@ class Packer:
             case = read(given)
             body = body_of(case)
             terms = JobTerms(
-                case_id=case.id or trace_id,
+                case_id=case.id or trace_id.encode(errors="replace").decode(),
                 task_hash=task_hash_of(case),
                 content=self._content,
                 tags=tuple(dict.fromkeys(case.tags)),

@@ -67,7 +67,8 @@ class Queue:
 
     def again(self, connection: Connection, job: Queued, delay: float = 0, **changes: Any) -> bool:
         """With these changes to its row. False if somebody else has dealt with it."""
-        changes = {"route": job.route, "turn": job.turn + 1, "state": "queued", **changes}
+        queued = {"route": job.route, "turn": job.turn + 1, "state": "queued", "cause": None}
+        changes = {**queued, **changes}
         if not connection.execute(update(jobs).where(job.is_unchanged), changes).rowcount:
             return False
         self._enter(connection, changes["route"], job.id, changes["turn"], delay)

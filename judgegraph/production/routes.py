@@ -30,6 +30,11 @@ def _definition(suite: Suite, name: str) -> str:
     unused = [entry for section in sections for entry in section.items()]
     text = json.dumps([name, "default"])
     while used := [entry for entry in unused if json.dumps(entry[0]) in text]:
-        text += json.dumps(sorted(used, key=lambda entry: entry[0]), default=str)
+        text += "".join(sorted(map(_in_order, used)))
         unused = [entry for entry in unused if entry not in used]
     return text
+
+
+def _in_order(entry: tuple[str, Any]) -> str:
+    # YAML has keys that are not text, and those cannot be sorted as they are.
+    return json.dumps(json.loads(json.dumps(entry, default=str)), sort_keys=True)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from judgegraph.graphs.judge import Judge
 from judgegraph.production import roster
 from judgegraph.production.engine import Engine
+from judgegraph.production.jobs import hand_back
 from judgegraph.production.judging import Judging
 from judgegraph.production.patience import transact_once
 from judgegraph.production.queue import Queue
@@ -75,9 +76,12 @@ class Worker:
         self._stopping.set()
         for thread in (thread for thread in self._threads if thread.is_alive()):
             thread.join()
+        unfinished = list(self.judging.claimed.copy().values())
         self.engine.close()
         with suppress(StoreError):  # Then its silence tells them.
-            transact_once(self._store, lambda connection: roster.leave(connection, self.me))
+            with self._store.transaction() as connection:
+                hand_back(connection, unfinished)
+                roster.leave(connection, self.me)
             self._upkeep.sweep()
 
     def _repeat(self, work: Callable[[], None], seconds: float) -> None:

@@ -36,14 +36,17 @@ class Job:
         return {"judge": self.name, "case_id": self.case.id or "", "repeat": self.repeat}
 
     async def judged(self, config: RunnableConfig) -> CaseVerdict:
-        """By a judge that has no checkpointer, and so cannot wait for anybody."""
         with evaluation(self.name, self.judge.version, None) as report:
-            result = await self.attempt(self.case, config)
-            if not isinstance(result, CaseVerdict):
-                paused = Fault("interrupted", "The judge paused for a person's input.")
-                result = self.unjudged(faulted(paused))
-            report(result)
-        return result
+            report(verdict := await self.to_its_end(config))
+        return verdict
+
+    async def to_its_end(self, config: RunnableConfig) -> CaseVerdict:
+        """By a judge that has no checkpointer, and so cannot wait for anybody."""
+        result = await self.attempt(self.case, config)
+        if isinstance(result, CaseVerdict):
+            return result
+        paused = Fault("interrupted", "The judge paused for a person's input.")
+        return self.unjudged(faulted(paused))
 
     async def attempt(
         self, given: Case | Command[Any], config: RunnableConfig, **options: Any

@@ -1,6 +1,7 @@
 """Location: where a store is. It never shows a password."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,10 @@ STORE_VARIABLE = "JUDGEGRAPH_STORE"
 _EXPECTED = (
     "A store is a SQLite file or a PostgreSQL database: give a path, sqlite:///PATH, or "
     "postgresql://USER@HOST/DATABASE. In a password, write @ as %40."
+)
+# A mistyped URL, libpq's `key=value` form, or a password that an @ splits. Each would be shown.
+_MISTAKEN = re.compile(
+    r"^postgres(ql)?(\+\w+)?:(?!//)|(^|\s)(host|dbname|user|password)\s*=|://[^:/]*:[^@]*@.*@", re.I
 )
 
 
@@ -42,17 +47,30 @@ def locate(given: str | os.PathLike[str] | Location) -> Location:
     if isinstance(given, Location):
         return given
     name = os.fspath(given)
+    if _MISTAKEN.search(name):
+        raise ConfigError(_EXPECTED)
     if "://" not in name:
         return _of_a_file(name)
     try:
         url = make_url(name)
     except (ArgumentError, ValueError):
         raise ConfigError(_EXPECTED) from None
-    if url.get_backend_name() in ("postgresql", "postgres") and "@" not in (url.host or ""):
-        return Location(url.set(drivername="postgresql+psycopg"))
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return _of_a_server(url)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise ConfigError(_EXPECTED)
     return _of_a_file(str(url.database))
+
+
+def _of_a_server(url: URL) -> Location:
+    """Libraries log a URL with its query, and hide only the password in its usual place."""
+    if "sslpassword" in url.query:
+        raise ConfigError("Keep sslpassword out of the URL: put it in ~/.pg_service.conf.")
+    password = url.normalized_query.get("password", [url.password])[-1]
+    url = url.difference_update_query(["password"])
+    if password:  # A URL's text has no place for a password without a user, even an empty one.
+        url = url.set(username=url.username or "", password=password)
+    return Location(url.set(drivername="postgresql+psycopg"))
 
 
 def _of_a_file(name: str) -> Location:

@@ -162,7 +162,7 @@ jobs = Table(
     Column("suite", Text, nullable=False),
     Column("judge", Text, nullable=False),
     Column("live", Boolean, nullable=False),
-    # Sampled traffic has these two only once a worker has paused it or set it aside.
+    # Sampled traffic has a run only once it was set aside, and a version also once it has paused.
     Column("run_id", Integer, index=True),
     Column("version", String(64)),
     Column("created_at", Float, nullable=False),

@@ -3,13 +3,19 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
-from opentelemetry import logs, metrics, trace
+from opentelemetry import metrics, trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.types import AttributeValue
 
 from judgegraph.schema.verdict import Verdict
+
+try:
+    _logs = import_module("opentelemetry.logs")
+except ModuleNotFoundError:  # Its name before 1.46, which LangGraph's server holds it to.
+    _logs = import_module("opentelemetry._logs")
 
 _SCOPE = "judgegraph"
 _NAME, _VERSION = "gen_ai.evaluation.name", "judgegraph.judge.version"
@@ -17,7 +23,7 @@ _LABEL, _SCORE = "gen_ai.evaluation.score.label", "gen_ai.evaluation.score.value
 _SECONDS = [0.01 * 2**power for power in range(15)]
 _TENTHS = [tenth / 10 for tenth in range(1, 10)]
 
-_tracer, _logger = trace.get_tracer(_SCOPE), logs.get_logger(_SCOPE)
+_tracer, _logger = trace.get_tracer(_SCOPE), _logs.get_logger(_SCOPE)
 _meter = metrics.get_meter(_SCOPE)
 _verdicts = _meter.create_counter("judgegraph.verdicts", "{verdict}")
 _durations = _meter.create_histogram(
@@ -59,6 +65,13 @@ def evaluation(judge: str, version: str, about: str | None) -> Iterator[Callable
         set_status_on_exception=False,
     ) as span:
         yield report
+
+
+def note_outage(kind: str) -> None:
+    """On the span of an attempt that gives no verdict."""
+    span = trace.get_current_span()
+    span.set_attribute("error.type", kind)
+    span.set_status(trace.StatusCode.ERROR)
 
 
 def traceparent_of(span: trace.SpanContext) -> str | None:

@@ -26,8 +26,9 @@ def brittle(case):
     if "raise" in case.output:
         raise ValueError(case.output)
     if "crash" in case.output and not Path("mended").exists():
+        time.sleep(0.5)
         os._exit(1)
-    time.sleep(60 * ("hang" in case.output))
+    time.sleep(60 * ("hang" in case.output) + 1.5 * ("dawdle" in case.output))
     return "bad" not in case.output
 
 @read_only(approval=True)

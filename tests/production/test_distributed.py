@@ -144,6 +144,17 @@ def test_a_stopped_worker_finishes_what_it_began_and_hands_back_the_rest(
 
 
 @ON_A_SERVER
+def test_a_job_that_is_handed_back_loses_no_attempt(suite, workers, spawn, until, model):
+    suite(["slow " * 15], production={"max_attempts": 1})
+    (first,) = workers(1, "--grace", 0)
+    run = spawn(*RUN)
+    until(lambda: model.requests)
+    assert first.stop() == 0
+    workers()
+    assert (run.wait(90), len(model.requests)) == (0, 2)
+
+
+@ON_A_SERVER
 def test_everything_waits_for_a_database_that_is_away(suite, workers, spawn, until, model, store):
     suite(numbered(60, "slow"), limits={"max_calls": 60})
     started = workers(2, "--concurrency", 3)
@@ -160,7 +171,7 @@ def test_everything_waits_for_a_database_that_is_away(suite, workers, spawn, unt
     assert all(each.said("The store is back") and not each.said("Queued again") for each in started)
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_run_that_is_cut_off_carries_on_and_leaves_no_jobs(
     suite, workers, spawn, until, model, store, cli, how
 ):
@@ -169,26 +180,30 @@ def test_a_run_that_is_cut_off_carries_on_and_leaves_no_jobs(
     until(lambda: run.said("No worker is alive"))
     run.send_signal(how)
     run.wait(30)
-    assert len(store.sql("SELECT id FROM jobs")) == (0 if how == signal.SIGINT else 30)
+    assert len(store.sql("SELECT id FROM jobs")) == (30 if how == signal.SIGKILL else 0)
     again = spawn(*RUN, "--no-cache")
     until(lambda: again.said("No worker is alive"))
     workers()
     assert (again.wait(90), len(model.requests), store.sql("SELECT * FROM jobs")) == (0, 30, [])
 
 
-def test_a_job_that_kills_its_workers_is_set_aside_listed_and_retried(
+def test_only_the_job_that_kills_its_workers_is_set_aside_listed_and_retried(
     suite, workers, spawn, cli, drained
 ):
-    suite(["crash"], judges=BRITTLE, production={"max_attempts": 2, "worker_timeout": 1})
+    outputs = ["crash", "dawdle 1", "dawdle 2"]
+    suite(outputs, judges=BRITTLE, production={"max_attempts": 2, "worker_timeout": 1})
     run = spawn(*RUN)
     for _ in range(2):
         assert workers()[0].wait(90) == 1
-    workers()
+    (worker,) = workers()
     assert (run.wait(90), bool(run.said("its worker died"))) == (3, True)
+    assert (drained(), worker.stop()) == (["error", "pass", "pass"], 0)
     assert re.search(r"1 brittle c0 .* set aside: unfinished", cli("jobs")[1])
     Path("mended").touch()
     assert cli("jobs", "retry", 1) == (0, "Queued 1 job again.")
-    assert (drained(), cli("report")[0]) == (["pass"], 0)
+    assert cli("report")[0] == 3
+    workers()
+    assert (drained(), cli("report")[0]) == (["pass"] * 3, 0)
     assert "There is no job 1" in cli("jobs", "retry", 1)[1]
 
 

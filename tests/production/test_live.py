@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 from playwright.sync_api import expect, sync_playwright
 
 from judgegraph import Monitor
@@ -17,9 +18,9 @@ HONEST = {"type": "agent_judge", "criterion": "True.", "tools": ["workers_own:sa
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 TELEMETRY = """
-from opentelemetry import logs, metrics, trace
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import ConsoleLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry import _logs as logs, metrics, trace
+from opentelemetry.sdk._logs import LoggerProvider
+from opentelemetry.sdk._logs.export import ConsoleLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import TracerProvider
@@ -130,6 +131,26 @@ def test_an_outage_is_tried_again_then_set_aside_and_retried_or_discarded(
     assert drained() == ["pass", "error", "pass"]
     counts = re.findall(r'<td class="number">(\d+)</td>', client.get("/live").text)
     assert (counts, worker.stop(), b"MARKER" in store.dump()) == (["2", "0", "0", "1"], 0, False)
+
+
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_a_crashed_request_fails_unjudged_and_telemetry_counts_only_stored_verdicts(
+    suite, workers, drained, model, store
+):
+    Path("observed.py").write_text(TELEMETRY)
+    judges = {"polite": POLITE, "brittle": {"type": "observed:brittle"}}
+    suite(judges=judges, production={"judges": ["polite"]})
+    with (
+        Monitor("suite.yaml", shutdown_seconds=30) as monitor,
+        pytest.raises(ValueError, match="x"),
+    ):
+        RunnableLambda(lambda text: int(text)).invoke("x", {"callbacks": [monitor.callback()]})
+    record("outage")
+    (worker,) = workers()
+    assert (drained(), len(model.requests), worker.stop()) == (["fail", "error"], 3, 0)
+    assert b"target_error" in store.dump()
+    said = worker.said()
+    assert (said.count("evaluate polite"), said.count("gen_ai.evaluation.result")) == (4, 2)
 
 
 def test_a_job_waits_for_approval_through_a_change_of_workers(

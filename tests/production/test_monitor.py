@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.runnables import RunnableLambda
+from sqlalchemy import make_url
 
 from judgegraph import Case, ConfigError, Monitor, check
 from judgegraph.production.sampling import is_sampled
@@ -176,3 +178,60 @@ def test_a_mistake_in_the_setup_is_raised_at_once(suite):
     suite(production={"judges": ["polit"]})
     with pytest.raises(ConfigError, match="Did you mean 'polite'"):
         Monitor(Path("suite.yaml"))
+
+
+@pytest.mark.parametrize("absent", [None, ""])
+@IN_A_FILE
+def test_an_empty_trace_id_is_no_trace_id(absent):
+    with Monitor("suite.yaml", sample_rate=0.5, shutdown_seconds=30) as monitor:
+        taken = sum(monitor.record({"id": n, "output": "x"}, trace_id=absent) for n in range(60))
+        config = {"callbacks": [monitor.callback()], "metadata": {"trace_id": absent}}
+        for _ in range(60):
+            RunnableLambda(str.upper).invoke("Hi", config)
+    assert (0 < taken < 60, 0 < monitor.counts["queued"] - taken < 60) == (True, True)
+
+
+def test_text_that_no_database_takes_costs_no_other_case(workers, drained):
+    with Monitor("suite.yaml", shutdown_seconds=30) as monitor:
+        for odd in ("caf\udce9", "a\0b"):
+            monitor.record({"output": "x"}, trace_id=odd)
+            monitor.record({"id": odd, "output": odd, "tags": [odd]})
+    workers()
+    assert (monitor.counts["invalid"], drained()) == (1, ["pass"] * 3)
+
+
+@IN_A_FILE
+def test_the_order_of_an_entrys_keys_does_not_change_its_route(suite, store):
+    entry = {"type": "rubric", "criterion": "Polite."}
+    for each in (entry, dict(reversed(entry.items()))):
+        suite(judges={"polite": each})
+        with Monitor("suite.yaml", shutdown_seconds=30) as monitor:
+            monitor.record({"output": "x"})
+    assert store.sql("SELECT count(*), count(DISTINCT route) FROM jobs") == [(2, 1)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "host=127.0.0.1 user=me password=SECRET dbname=db",
+        "postgresql:/me:SECRET@127.0.0.1/db",
+        "postgresql://me:a@SECRET@127.0.0.1/db",
+        "postgresql://me:a@SECRET/b@127.0.0.1/db",
+        "postgresql://me@127.0.0.1/db?sslpassword=SECRET",
+    ],
+)
+@IN_A_FILE
+def test_a_store_whose_password_would_show_is_refused(name):
+    with pytest.raises(ConfigError) as refusal:
+        Monitor("suite.yaml", store=name)
+    assert "SECRET" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_a_password_in_the_query_reaches_no_log(store, caplog):
+    url = make_url(str(store))
+    given = url._replace(password=None).update_query_dict({"password": url.password or "SECRET"})
+    caplog.set_level("INFO", "dbos")
+    with Monitor("suite.yaml", store=str(given), shutdown_seconds=30) as monitor:
+        monitor.record({"output": "x"})
+    assert (monitor.counts["queued"], "password" in caplog.text) == (1, False)
