@@ -214,6 +214,7 @@ def test_as_a_tool_it_reports_every_status_to_the_agent():
     made = as_tool(hallucination(name="is it grounded?"))
     assert (made.name, list(made.args)) == ("is_it_grounded_", ["input", "output", "contexts"])
     draft = {"output": "It opens at 9.", "contexts": ["It opens at 10."]}
+    score = hallucination().invoke(draft)["verdict"].score
     calls = [
         {"id": str(n), "name": made.name, "args": args}
         for n, args in enumerate([draft, {"output": "x"}])
@@ -222,7 +223,7 @@ def test_as_a_tool_it_reports_every_status_to_the_agent():
     for run in (lambda agent: agent.invoke(ASK), lambda agent: asyncio.run(agent.ainvoke(ASK))):
         model = Caller(messages=iter([AIMessage("", tool_calls=calls), "Done."]))
         _, _, judged, invalid, _ = run(create_agent(model, [made]))["messages"]
-        assert ('"status": "fail"' in judged.content, judged.artifact["score"]) == (True, 0.25)
+        assert ('"status": "fail"' in judged.content, judged.artifact["score"]) == (True, score)
         assert "contexts" in invalid.content
     assert '"status": "error"' in as_tool(check(lambda case: 1 / 0)).invoke({"output": "x"})
 

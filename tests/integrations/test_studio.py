@@ -67,7 +67,8 @@ def wait_until_ready(client, process):
 def test_without_a_model_the_keyless_judge_runs_twice_on_one_thread(root):
     with studio(root) as client:
         assistants = {
-            found["graph_id"]: found["assistant_id"] for found in client.assistants.search()
+            found["graph_id"]: found["assistant_id"]
+            for found in client.assistants.search(limit=100)
         }
         assert assistants.keys() == json.loads(Path("langgraph.json").read_text())["graphs"].keys()
         for assistant in assistants.values():
