@@ -81,13 +81,13 @@ class Judging:
         content = "omit" if job.live and self._suite.live_content == "omit" else job.asked.content
         try:
             with evaluation(job.judge, judge.version, job.asked.traceparent) as report:
-                if (
-                    verdict := await self._end(job, Ending(job, judge, content, self._worker))
-                ) is not None:
+                verdict = await self._end(job, Ending(job, judge, content, self._worker))
+                if verdict is not None:
                     self.ended[verdict.status] += 1
                     report(verdict)
         finally:
-            del self.claimed[job.id, job.turn]
+            # A worker that was given up for dead may have taken its own job again.
+            self.claimed.pop((job.id, job.turn), None)
 
     async def _end(self, job: Queued, ending: Ending) -> CaseVerdict | None:
         """The verdict that is stored, unless the job is to wait."""
