@@ -28,8 +28,9 @@ def list_command(limit: int, location: str) -> None:
         workers, kinds = roster.alive(connection), backlog(connection)
         waiting = find_jobs(connection, jobs.c.state != "queued", most=limit)
     say(f"{counted(len(workers), 'worker')} alive.{' There are no jobs.' * (not kinds)}")
+    served = roster.routes_of(workers)
     for each in kinds:
-        is_stuck = each.state == "queued" and not any(each.route in w.routes for w in workers)
+        is_stuck = each.state == "queued" and each.route not in served
         what = f"{counted(each.jobs, 'sampled job' if each.live else 'job')} {_STATES[each.state]}"
         why = ", for a version that no live worker has" * is_stuck
         say(f"{each.suite}, {each.judge}: {what}{why}.", "yellow" if is_stuck else "")

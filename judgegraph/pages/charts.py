@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
 
-from judgegraph.production.queue import DAY
 from judgegraph.production.trends import Periods, Window, rates_in
 from judgegraph.runs.wording import moment
+from judgegraph.runtime.units import DAY
 
 LEFT, RIGHT = 60, 1_050
 RATES_HEIGHT, BARS_HEIGHT = 170, 40

@@ -173,7 +173,7 @@ class DistributedRunner(Runner):
             )
 
     async def _mind_the_workers(self, standing: _Standing) -> None:
-        served = {route for worker in standing.workers for route in worker.routes}
+        served = roster.routes_of(standing.workers)
         unserved = [each.judge for each in standing.waiting if each.route not in served]
         earlier = self._unserved_since
         self._unserved_since = {name: earlier.get(name, time.monotonic()) for name in unserved}

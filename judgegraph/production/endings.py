@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select, update
 from judgegraph.graphs.judge import Judge
 from judgegraph.nodes.outcome import faulted
 from judgegraph.production.jobs import Queued
-from judgegraph.production.queue import DAY, Queue, entry_id
+from judgegraph.production.queue import Queue, entry_id
 from judgegraph.production.tallies import tally
 from judgegraph.runs.content import Content, without_text
 from judgegraph.runs.databases.dialects import insert_new
@@ -19,6 +19,7 @@ from judgegraph.runs.marks import Mark
 from judgegraph.runs.store import add_scales, rows_for
 from judgegraph.runs.tables import jobs, runs, verdicts
 from judgegraph.runtime.digest import digest
+from judgegraph.runtime.units import DAY
 from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.verdict import CaseVerdict
 

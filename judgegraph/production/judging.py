@@ -22,7 +22,7 @@ from judgegraph.production.checkpoints import THREAD, JobCheckpointer
 from judgegraph.production.endings import Ending
 from judgegraph.production.jobs import UNFINISHED, Queued, claim
 from judgegraph.production.patience import PatientCache, transact
-from judgegraph.production.queue import DAY, Queue
+from judgegraph.production.queue import Queue
 from judgegraph.production.shared_limits import SharedBudget, budget_of_a_run, take_a_turn
 from judgegraph.runs.job import Job
 from judgegraph.runs.limits import Limits, RunBudget
@@ -34,8 +34,10 @@ from judgegraph.runs.telemetry import evaluation, note_outage
 from judgegraph.runs.wording import counted
 from judgegraph.runtime.digest import digest
 from judgegraph.runtime.pacing import shared_turns
+from judgegraph.runtime.units import DAY
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
+from judgegraph.schema.trace import CRASHES
 from judgegraph.schema.verdict import CaseVerdict, Error
 
 # These are the provider's trouble and not the case's, so a later attempt may get a verdict.
@@ -114,7 +116,7 @@ class Judging:
         result: CaseVerdict | tuple[str, str]
         if not job.live:
             result = await plain.to_its_end({"configurable": settings})
-        elif case.trace and case.trace.outcome in ("error", "timeout"):
+        elif case.trace and case.trace.outcome in CRASHES:
             failure = f"The application ended with the outcome {case.trace.outcome}."
             result = plain.unjudged(decided(False, failure, label=TARGET_ERROR))
         else:

@@ -16,13 +16,13 @@ from judgegraph.runs.databases.postgresql import with_patience
 from judgegraph.runs.location import Location
 from judgegraph.runs.store import Store
 from judgegraph.runs.tables import jobs, senders
+from judgegraph.runtime.units import DAY
 from judgegraph.schema.errors import ConfigError, StoreError
 
 APPLICATION = "judgegraph"
 # DBOS hands an entry only to workers of this version. It is that of the entries' form.
 APPLICATION_VERSION = "1"
 WORKFLOW = "judge"
-DAY = 24 * 60 * 60
 _AT_ONCE = 1_000
 
 

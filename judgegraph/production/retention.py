@@ -4,9 +4,9 @@ import time
 
 from sqlalchemy import Connection, delete, exists, select, update
 
-from judgegraph.production.queue import DAY
 from judgegraph.runs.pruning import remove_unused_cases
 from judgegraph.runs.tables import feedback, runs, senders, tallies, verdicts
+from judgegraph.runtime.units import DAY
 
 
 def close_past_days(connection: Connection, suite: str) -> None:

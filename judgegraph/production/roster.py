@@ -3,7 +3,7 @@
 import json
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, select
@@ -39,8 +39,8 @@ def alive(connection: Connection) -> list[Member]:
     ]
 
 
-def served_routes(connection: Connection) -> set[str]:
-    return {route for member in alive(connection) for route in member.routes}
+def routes_of(members: Iterable[Member]) -> set[str]:
+    return {route for member in members for route in member.routes}
 
 
 def listed(connection: Connection) -> set[str]:

@@ -8,9 +8,6 @@ from sqlalchemy import Connection, func, select
 from judgegraph.production.tallies import DEPTH, DROPS
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.tables import tallies
-from judgegraph.stats.intervals import wilson_interval
-
-_STATUSES = ("pass", "fail", "abstain", "error")
 
 # By the number of a period, what was counted in it.
 Periods = dict[int, Counter[str]]
@@ -65,6 +62,6 @@ def trends_in(connection: Connection, window: Window) -> dict[str, Trend]:
 
 
 def rates_in(name: str, *periods: Counter[str]) -> Rates:
-    passed, failed, abstained, errors = (sum(p[status] for p in periods) for status in _STATUSES)
-    interval = wilson_interval(passed, passed + failed) if passed + failed else None
-    return Rates(name, passed, failed, abstained, errors, interval)
+    total = sum(periods, Counter[str]())
+    rates = Rates(name, total["pass"], total["fail"], total["abstain"], total["error"])
+    return rates.with_plain_interval()

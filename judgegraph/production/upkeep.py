@@ -98,7 +98,7 @@ class Upkeep:
 
     def _see_to_other_versions(self) -> None:
         with self._store.transaction() as connection:
-            is_unserved = jobs.c.route.not_in(roster.served_routes(connection))
+            is_unserved = jobs.c.route.not_in(roster.routes_of(roster.alive(connection)))
             found = backlog(connection, jobs.c.suite == self._me.suite, is_unserved)
         for each in (each for each in found if each.state == "queued"):
             if each.route in self._me.routes:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Row, false, func, select
@@ -16,7 +16,6 @@ from judgegraph.runs.tables import cases, runs, scales, verdicts
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import NotFound
 from judgegraph.schema.verdict import CaseVerdict
-from judgegraph.stats.intervals import wilson_interval
 
 PAGE_SIZE = 50
 _ROWS_AT_ONCE = 1_000
@@ -195,15 +194,10 @@ def _run(connection: Connection, row: Row[Any]) -> Run:
     stored = [Rates(**each) for each in json.loads(row.rates or "[]")]
     rates = stored or _counted(connection, row.id)
     if row.live and not stored:
-        rates = [replace(each, interval=_interval_of(each)) for each in rates]
+        rates = [each.with_plain_interval() for each in rates]
     has_ended, keeps_text = row.ended_at is not None, row.content == "keep"
     is_live = bool(row.live)
     return Run(row.id, row.name, row.started_at, has_ended, is_live, keeps_text, rates, row.terms)
-
-
-def _interval_of(rates: Rates) -> tuple[float, float] | None:
-    decided = rates.passed + rates.failed
-    return wilson_interval(rates.passed, decided) if decided else None
 
 
 def _counted(connection: Connection, run: int) -> list[Rates]:

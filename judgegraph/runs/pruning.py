@@ -8,8 +8,7 @@ from sqlalchemy import Connection, delete, except_, select, union
 
 from judgegraph.runs.promoted import promoted_runs
 from judgegraph.runs.tables import cases, feedback, jobs, outputs, runs, verdicts
-
-_DAY = 24 * 60 * 60
+from judgegraph.runtime.units import DAY
 
 
 def old_runs(connection: Connection, keep: int | None, days: float | None) -> list[int]:
@@ -18,7 +17,7 @@ def old_runs(connection: Connection, keep: int | None, days: float | None) -> li
     found = []
     for run in connection.execute(select(runs).order_by(runs.c.id.desc())):
         seen[run.name] += 1
-        if seen[run.name] > (keep or 0) and run.started_at <= time.time() - (days or 0) * _DAY:
+        if seen[run.name] > (keep or 0) and run.started_at <= time.time() - (days or 0) * DAY:
             found.append(run.id)
     return found[::-1]
 

@@ -1,7 +1,7 @@
 """Rates: one line of a run's table, as the terminal, the store and the web pages hold it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judgegraph.runs.summary import Summary
 from judgegraph.stats.intervals import wilson_interval
@@ -33,6 +33,11 @@ class Rates:
         """By status."""
         numbers = (self.passed, self.failed, self.abstained, self.errors)
         return dict(zip(("pass", "fail", "abstain", "error"), numbers, strict=True))
+
+    def with_plain_interval(self) -> "Rates":
+        """For verdicts that are each of another case."""
+        decided = self.passed + self.failed
+        return replace(self, interval=wilson_interval(self.passed, decided) if decided else None)
 
     @property
     def rate_in_words(self) -> str:

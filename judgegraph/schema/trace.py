@@ -9,6 +9,8 @@ from judgegraph.schema.plain import PlainCopier
 from judgegraph.schema.producer import ProducedBy
 
 Outcome = Literal["success", "failure", "unfinished", "interrupted", "timeout", "error"]
+# An application that ends so fails its case, and no judge is asked.
+CRASHES = ("error", "timeout")
 
 
 class _Observed(BaseModel):

@@ -13,11 +13,12 @@ from judgegraph.pages.charts import Chart
 from judgegraph.production import roster
 from judgegraph.production.endings import answer, drop, retry
 from judgegraph.production.jobs import backlog, find_job, find_jobs
-from judgegraph.production.queue import DAY, Queue
+from judgegraph.production.queue import Queue
 from judgegraph.production.tallies import DROPS, SECONDS
 from judgegraph.production.trends import Window, trends_in
 from judgegraph.runs.browsing import case_in
 from judgegraph.runs.tables import jobs
+from judgegraph.runtime.units import DAY
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.server.bodies import form_in
 from judgegraph.server.pages import RunId, go_to, page
@@ -54,7 +55,7 @@ def live(request: Request, last: str = "day") -> Response:
     depths: Counter[str] = Counter()
     for each in queued:
         depths[each.state] += each.jobs
-    served = {route for worker in workers for route in worker.routes}
+    served = roster.routes_of(workers)
     return page(
         "live",
         last=last,

@@ -9,6 +9,7 @@ from judgegraph.runtime.redact import describe_error, redact
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.formats.draft import Step
+from judgegraph.schema.trace import CRASHES
 from judgegraph.targets.agents import Agents
 from judgegraph.targets.callers import Caller, Said, StartOver, Thread
 from judgegraph.targets.deadline import Deadline
@@ -116,7 +117,7 @@ class _Trial:
         earlier = sum(said.role == "user" for said in history)
         self.steps = joined(self.steps, steps_of_a_turn(question, recorded, reply, earlier))
         self._outcome = _outcome_of(reply, recorded)
-        if self._outcome in ("error", "timeout"):
+        if self._outcome in CRASHES:
             self.failure = redact(
                 f"The target reported the outcome {self._outcome}. {reply.output}"
             )

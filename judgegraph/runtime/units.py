@@ -1,0 +1,3 @@
+"""Lengths of time, in seconds."""
+
+DAY = 24 * 60 * 60
