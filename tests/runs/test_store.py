@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine, inspect
 
 from judgegraph import ConfigError, Model, check, evaluate, hallucination, rubric
 from judgegraph.llm.ask import ask
@@ -15,6 +16,7 @@ from judgegraph.llm.model import client_for
 from judgegraph.llm.prompt import Prompt
 from judgegraph.runs import tables
 from judgegraph.runs.browsing import find_run, marks_of
+from judgegraph.runs.databases.migrating import run_migrations
 from judgegraph.runs.location import locate
 from judgegraph.runs.store import Store
 from judgegraph.testing import Reply, ScriptedModel, labelled
@@ -203,6 +205,41 @@ def test_a_store_of_the_first_schema_is_carried_on_whole():
         draws = store.execute("SELECT DISTINCT draw FROM verdicts WHERE run_id = 1").fetchall()
     assert (kept, len(draws)) == ([("keep",), ("omit",)], 4)
     assert run(judge, [{"id": "a", "input": "Hi"}], target=str.lower).exit_code == 0
+
+
+def schema_of(file):
+    """All that SQLite knows of the tables, but for the order of their columns."""
+    with create_engine(f"sqlite:///{file}", poolclass=NullPool).connect() as connection:
+        found = inspect(connection)
+        listed = connection.exec_driver_sql("SELECT type, name, sql FROM sqlite_master")
+        return {
+            "objects": {(kind, name, "AUTOINCREMENT" in str(sql)) for kind, name, sql in listed},
+            "version": connection.exec_driver_sql("SELECT * FROM judgegraph_version").all(),
+            "columns": {
+                table: sorted(map(repr, columns))
+                for table, columns in found.get_multi_columns().items()
+            },
+            "keys": found.get_multi_pk_constraint(),
+            "indexes": found.get_multi_indexes(),
+            "checks": found.get_multi_check_constraints(),
+        }
+
+
+def test_a_newly_made_store_equals_a_migrated_one():
+    run(counting_check([]))
+    with create_engine("sqlite:///migrated.db", poolclass=NullPool).begin() as connection:
+        run_migrations(connection)
+    assert schema_of("runs.db") == schema_of("migrated.db")
+
+
+def test_a_file_store_needs_neither_alembic_nor_postgresql(python):
+    script = (
+        "import sys; from judgegraph import check, evaluate\n"
+        "evaluate([{'output': 'Hi'}], check(lambda case: True), store='runs.db').verdicts\n"
+        "print(sys.modules.keys() & {'alembic', 'psycopg', 'sqlalchemy.dialects.postgresql'})"
+    )
+    new, existing = python("-c", script), python("-c", script)
+    assert (new.stdout, existing.stdout) == ("set()\n", "set()\n")
 
 
 def test_the_migrations_build_exactly_the_tables_that_the_code_uses(store):

@@ -2,13 +2,19 @@
 
 import threading
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, inspect
 
 from judgegraph.runs.location import Location
-from judgegraph.runs.tables import SCHEMA_VERSION
+from judgegraph.runs.tables import SCHEMA_VERSION, metadata
 from judgegraph.schema.errors import ConfigError
 
-_VERSION_TABLE = "judgegraph_version"
+# As Alembic makes it.
+_VERSION = Table(
+    "judgegraph_version",
+    MetaData(),
+    Column("version_num", String(32), nullable=False),
+    PrimaryKeyConstraint("version_num", name="judgegraph_version_pkc"),
+)
 _migrating = threading.Lock()  # Alembic keeps the running migration in a global.
 
 
@@ -16,24 +22,39 @@ def migrate(connection: Connection, location: Location, lock: str) -> None:
     """The statement `lock` keeps other processes waiting until the transaction ends."""
     if _version(connection, location) == SCHEMA_VERSION:
         return
+    connection.exec_driver_sql(lock)
+    # Of two processes that found an old schema, the second has waited, and has nothing to do.
+    version = _version(connection, location)
+    if version is None and location.file:
+        _create(connection)
+    elif version != SCHEMA_VERSION:
+        run_migrations(connection)
+
+
+def run_migrations(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection, "version_table": _VERSION_TABLE})
+    config = Config(attributes={"connection": connection, "version_table": _VERSION.name})
     config.set_main_option("script_location", "judgegraph.runs:migrations")
     with _migrating:
-        # Of two processes that found an old schema, the second waits here and has nothing to do.
-        connection.exec_driver_sql(lock)
         command.upgrade(config, "head")
+
+
+def _create(connection: Connection) -> None:
+    """What the migrations make of an empty file, without the wait for importing Alembic."""
+    metadata.create_all(connection, checkfirst=False)
+    _VERSION.create(connection)
+    connection.execute(_VERSION.insert(), {"version_num": SCHEMA_VERSION})
 
 
 def _version(connection: Connection, location: Location) -> str | None:
     tables = inspect(connection).get_table_names()
     if not tables:
         return None
-    if _VERSION_TABLE not in tables:
+    if _VERSION.name not in tables:
         raise ConfigError(f"{location} is another program's database. Give the store its own.")
-    version = connection.scalar(text(f"SELECT version_num FROM {_VERSION_TABLE}"))
+    version = connection.scalar(_VERSION.select())
     if str(version) > SCHEMA_VERSION:
         raise ConfigError(f"The store {location} is from a newer judgegraph. Upgrade to open it.")
     return str(version)
