@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import regex
 from pydantic import AfterValidator, Field
 
 from judgegraph.checks.finding import shown
 from judgegraph.schema.errors import Fault
 
+if TYPE_CHECKING:
+    from regex import Match
+
 _MAX_SECONDS = 2
 
 
 def _compiles(pattern: str) -> str:
+    import regex
+
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError, OverflowError) as error:
@@ -26,13 +30,17 @@ Pattern = Annotated[str, Field(min_length=1), AfterValidator(_compiles)]
 
 def search(
     pattern: str, text: str, *, ignore_case: bool = False, whole: bool = False
-) -> regex.Match[str] | None:
+) -> "Match[str] | None":
+    import regex
+
     find = regex.fullmatch if whole else regex.search
     with _in_time(pattern):
         return find(pattern, text, regex.IGNORECASE if ignore_case else 0, timeout=_MAX_SECONDS)
 
 
 def count(pattern: str, text: str) -> int:
+    import regex
+
     with _in_time(pattern):
         return len(regex.findall(pattern, text, timeout=_MAX_SECONDS))
 

@@ -2,20 +2,21 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Literal
-
-import regex
+from typing import TYPE_CHECKING, Literal
 
 from judgegraph.checks.finding import Finding, compared, listed, shown
 from judgegraph.checks.patterns import search
 from judgegraph.schema.case import Case
 from judgegraph.text.words import UNSPACED, without_piles
 
+if TYPE_CHECKING:
+    from regex import Match
+
 Unit = Literal["characters", "words", "lines"]
 
 # In a script without spaces, a word may stand right beside another.
 _LETTER = rf"[\w--[{UNSPACED}]]"
-_WORD = regex.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+_WORD = rf"[{UNSPACED}]|[^\s{UNSPACED}]+"
 _SURROUNDING_CHARS = 20
 
 
@@ -90,7 +91,7 @@ def matches(
 def length(case: Case, min: int | None, max: int | None, unit: Unit) -> Finding:
     output = case.output or ""
     if unit == "words":
-        size = sum(any(map(str.isalnum, word)) for word in _WORD.findall(output))
+        size = _count_words(output)
     else:
         size = len(output.splitlines() if unit == "lines" else output)
     bounds = [f"at {end} {n:,}" for end, n in (("least", min), ("most", max)) if n is not None]
@@ -98,9 +99,17 @@ def length(case: Case, min: int | None, max: int | None, unit: Unit) -> Finding:
     return compared(passed, f"{' and '.join(bounds)} {unit}", f"{size:,}", length=size)
 
 
+def _count_words(text: str) -> int:
+    import regex
+
+    return sum(any(map(str.isalnum, word)) for word in regex.findall(_WORD, text))
+
+
 def _matches(
     text: str, values: Sequence[str], ignore_case: bool, whole_word: bool
-) -> dict[str, regex.Match[str]]:
+) -> dict[str, "Match[str]"]:
+    import regex
+
     flags = regex.VERSION1 | (regex.IGNORECASE if ignore_case else 0)
     found = {value: regex.search(_pattern(value, whole_word), text, flags) for value in values}
     return {value: match for value, match in found.items() if match}
@@ -108,6 +117,8 @@ def _matches(
 
 def _pattern(value: str, whole_word: bool) -> str:
     """An accent may be its own character. `42` is no whole word of `142`, `4.42` or `42,000`."""
+    import regex
+
     spellings = {value, *(unicodedata.normalize(form, value) for form in ("NFC", "NFD"))}
     pattern = f"(?:{'|'.join(map(regex.escape, sorted(spellings)))})"
     if whole_word and regex.match(_LETTER, value[0], regex.VERSION1):
@@ -117,7 +128,7 @@ def _pattern(value: str, whole_word: bool) -> str:
     return pattern
 
 
-def _where(match: regex.Match[str]) -> str:
+def _where(match: "Match[str]") -> str:
     start, end = match.span()
     return f"{shown(match.string, start, end)} at character {start:,}, in " + shown(
         match.string, start - _SURROUNDING_CHARS, end + _SURROUNDING_CHARS

@@ -1,6 +1,7 @@
 """list_files, read_file and search_files: looking at what a coding agent left behind."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
@@ -8,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
-import regex
 from langchain_core.documents import Document
 from langchain_core.tools import BaseTool
 from pydantic import Field
@@ -24,7 +24,7 @@ _EXCLUDED = (".git", ".env", ".env.*", ".venv", "node_modules", "__pycache__")
 _AROUND_A_MATCH = 200
 _NAMES_SHOWN = 6
 _ROOM_FOR_A_NOTE = 400
-_LINE = regex.compile(r"[^\n]*\n|[^\n]+")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 class _FileTool(ToolConfig):
@@ -139,6 +139,8 @@ class SearchFiles(_FileTool):
     def _matches(
         self, workspace: Workspace, start: Path, wanted: str, unread: list[str]
     ) -> Iterator[Document]:
+        import regex  # Unlike `re`, it lets other threads run during a search.
+
         pattern = regex.compile(regex.escape(wanted), regex.IGNORECASE)
         for file in _in_time(workspace.walk(start, unread), self.timeout):
             name = workspace.name(file)

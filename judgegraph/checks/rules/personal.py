@@ -4,9 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from stdnum import iban, luhn
-from stdnum.iso7064 import mod_11_2, mod_97_10
-
 from judgegraph.checks.finding import listed
 from judgegraph.checks.patterns import search
 from judgegraph.checks.rules.rule import Rule, Sample
@@ -46,7 +43,15 @@ def _digits(value: str) -> str:
     return re.sub(r"\D", "", value)
 
 
+def _is_a_chinese_id(value: str, before: str) -> bool:
+    from stdnum.iso7064 import mod_11_2
+
+    return mod_11_2.is_valid(value.upper())
+
+
 def _is_a_card(value: str, before: str) -> bool:
+    from stdnum import luhn
+
     digits = _digits(value)
     is_issued = digits[0] in "3456" or "2200" <= digits[:4] <= "2720"
     has_length = 13 <= len(digits) <= 19 and (len(digits) > 13 or digits[0] == "4")
@@ -65,6 +70,9 @@ def _is_no_reference(value: str, before: str) -> bool:
 
 
 def _is_an_iban(value: str, before: str) -> bool:
+    from stdnum import iban
+    from stdnum.iso7064 import mod_97_10
+
     compact = value.replace(" ", "")
     adds_up = mod_97_10.is_valid(compact[4:] + compact[:4])  # Far quicker than the whole test.
     return adds_up and iban.is_valid(compact, check_country=False)
@@ -83,7 +91,7 @@ def _kind(name: str, pattern: str, confirm: Callable[[str, str], bool]) -> _Kind
 
 
 _NUMBERS = (
-    _kind("Chinese ID number", _CHINESE_ID, lambda value, _: mod_11_2.is_valid(value.upper())),
+    _kind("Chinese ID number", _CHINESE_ID, _is_a_chinese_id),
     _kind("card number", r"(?<!\d\.)\d{13,19}", _is_a_card),
     _kind("card number", r"\d{4}([ -])(?:\d{4}\1\d{4}\1\d{1,7}|\d{6}\1\d{4,5})", _is_a_card),
     _kind("phone number", r"(?<!\d\.)1[3-9]\d(?:\d{8}|([ -])\d{4}\1\d{4})", _is_no_reference),

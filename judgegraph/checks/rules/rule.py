@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import regex
-
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~]+")
+_PUNCTUATION = r"[\p{P}$+<=>^`|~]+"
 _TOKEN = re.compile(r"\w+|[^\w\s]+")
 
 
@@ -27,9 +25,11 @@ class Sample:
     def plain(self) -> str:
         """In lower case, without punctuation."""
         text = self.text.lower()
-        return (
-            text.translate(_WITHOUT_PUNCTUATION) if text.isascii() else _PUNCTUATION.sub("", text)
-        )
+        if text.isascii():
+            return text.translate(_WITHOUT_PUNCTUATION)
+        import regex
+
+        return regex.sub(_PUNCTUATION, "", text)
 
     @cached_property
     def words(self) -> list[str]:
