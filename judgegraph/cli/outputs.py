@@ -1,21 +1,23 @@
 """The files that commands write."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from judgegraph.cli.flags import Flags
 from judgegraph.runs.browsing import find_run
 from judgegraph.runs.dingo.results import FILES, Layout, write_results
-from judgegraph.runs.junit import write_junit
-from judgegraph.runs.location import Location
-from judgegraph.runs.markdown import markdown_of
+from judgegraph.runs.location import Location, locate
 from judgegraph.runs.plan import Plan
+from judgegraph.runs.replacing import replacing
 from judgegraph.runs.report import Report
 from judgegraph.runs.store import Store
-from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.errors import ConfigError, StoreError
+
+
+class _NotWritten(ConfigError):
+    """A file could not be written, as when its disk is full."""
 
 
 class Outputs:
@@ -36,16 +38,29 @@ class Outputs:
             )
 
     def write(self, report: Report, plan: Plan) -> None:
+        try:
+            self._write(report, plan)
+        except _NotWritten as error:
+            # Or else the run would count as finished, and the same command would do it all again.
+            with suppress(StoreError), closing(Store(locate(self._flags.store))) as store:
+                store.make_resumable(report.run_id or 0)
+            raise ConfigError(
+                f"{error} The verdicts are in the store, as run {report.run_id}. "
+                "See to the cause, and run the command again."
+            ) from None
+
+    def _write(self, report: Report, plan: Plan) -> None:
         if out := self._flags.out:
-            write_to("--out", out.parent, partial(report.write, out))
+            with _writing("--out", out):
+                report.write(out)
         if junit := self._flags.junit:
-            write_to("--junit", junit.parent, partial(write_junit, report, junit))
+            from judgegraph.runs.junit import write_junit
+
+            with _writing("--junit", junit), replacing(junit) as new:
+                write_junit(report, new)
         if folder := self.dingo_folder:
-            write_to(
-                "--dingo-out",
-                folder,
-                partial(write_results, report, plan.dataset, folder, self._dingo),
-            )
+            with _writing("--dingo-out", folder / FILES[0]):
+                write_results(report, plan.dataset, folder, self._dingo)
 
 
 def write_reports(
@@ -54,17 +69,25 @@ def write_reports(
     if not (html or markdown):
         return
     from judgegraph.pages.report import html_of
+    from judgegraph.runs.markdown import markdown_of
 
     with closing(Store(store)) as opened, opened.transaction() as connection:
         run = find_run(connection, report.run_id or 0)
-        if html:
-            write_text("--html", html, html_of(report, connection))
-        if markdown:
-            write_text("--markdown", markdown, markdown_of(report, with_reasons=run.keeps_text))
+        try:
+            if html:
+                write_text("--html", html, html_of(report, connection))
+            if markdown:
+                write_text("--markdown", markdown, markdown_of(report, with_reasons=run.keeps_text))
+        except _NotWritten as error:
+            raise ConfigError(
+                f"{error} See to the cause, and `judgegraph report {run.id}` with the same flag "
+                "writes it from the store."
+            ) from None
 
 
 def write_text(flag: str, file: Path, text: str) -> None:
-    write_to(flag, file.parent, partial(file.write_text, text, encoding="utf-8", newline="\n"))
+    with _writing(flag, file), replacing(file) as new:
+        new.write_text(text, encoding="utf-8", newline="\n")
 
 
 def check_outputs(files: Sequence[tuple[str, Path | None]], inputs: Sequence[Path | None]) -> None:
@@ -83,9 +106,10 @@ def _check(flag: str, file: Path, taken: dict[Path, str]) -> None:
         raise ConfigError(f"{flag} {file} is not a file that can be written.")
 
 
-def write_to(flag: str, folder: Path, write: Callable[[], object]) -> None:
+@contextmanager
+def _writing(flag: str, file: Path) -> Iterator[None]:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        write()
+        file.parent.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
-        raise ConfigError(f"{flag} {error.filename or folder}: {error.strerror}.") from error
+        raise _NotWritten(f"{flag} {file} was not written: {error.strerror}.") from error

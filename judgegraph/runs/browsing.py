@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, false, func, select
 
+from judgegraph.runs.databases.faults import decoded
 from judgegraph.runs.marks import Mark
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.review.scale import Scale
@@ -101,13 +102,16 @@ def marks_of(connection: Connection, run: int) -> Iterator[Mark]:
     columns = select(*(verdicts.c[name] for name in Mark._fields))
     query = columns.where(verdicts.c.run_id == run).order_by(verdicts.c.position)
     for *values, tags in connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)):
-        yield Mark._make([*values, tuple(json.loads(tags)) if tags else ()])
+        own = decoded(json.loads, tags, f"the tags of {verdict_id(run, values[0])}") if tags else ()
+        yield Mark._make([*values, tuple(own)])
 
 
 def verdicts_of(connection: Connection, run: int) -> Iterator[CaseVerdict]:
-    query = select(verdicts.c.body).where(verdicts.c.run_id == run).order_by(verdicts.c.position)
-    with connection.scalars(query.execution_options(yield_per=_ROWS_AT_ONCE)) as bodies:
-        yield from map(CaseVerdict.model_validate_json, bodies)
+    columns = select(verdicts.c.position, verdicts.c.body)
+    query = columns.where(verdicts.c.run_id == run).order_by(verdicts.c.position)
+    with connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)) as rows:
+        for position, body in rows:
+            yield _verdict(run, position, body)
 
 
 def labels_in(connection: Connection, run: int) -> list[str]:
@@ -150,11 +154,17 @@ def find_verdict(connection: Connection, id: str) -> Stored:
 
 def find_scale(connection: Connection, version: str | None) -> Scale:
     body = connection.scalar(select(scales.c.body).where(scales.c.version == version))
-    return Scale.model_validate_json(body) if body else Scale()
+    return decoded(Scale.model_validate_json, body, "a judge's scale") if body else Scale()
 
 
 def case_in(body: str | None) -> Case | None:
-    return None if body is None else Case(**json.loads(body))
+    if body is None:
+        return None
+    return decoded(lambda text: Case(**json.loads(text)), body, "a case")
+
+
+def _verdict(run: int, position: int, body: str) -> CaseVerdict:
+    return decoded(CaseVerdict.model_validate_json, body, f"verdict {verdict_id(run, position)}")
 
 
 def _holding(connection: Connection, query: Any, text: str, run: Run) -> Iterator[int]:
@@ -165,7 +175,8 @@ def _holding(connection: Connection, query: Any, text: str, run: Run) -> Iterato
     in_json = json.dumps(wanted, ensure_ascii=False)[1:-1]
     for position, case_id, body in connection.execute(query):
         could = body is not None and in_json in body.casefold()
-        if wanted in case_id.casefold() or (could and _has(json.loads(body), wanted)):
+        values = decoded(json.loads, body, "a case") if could else None
+        if wanted in case_id.casefold() or _has(values, wanted):
             yield position
 
 
@@ -185,19 +196,24 @@ def stored_at(connection: Connection, run: int, positions: Iterable[int]) -> lis
         .where(verdicts.c.run_id == run, verdicts.c.position.in_(positions))
     )
     return [
-        Stored(run, position, CaseVerdict.model_validate_json(body), case_hash, case_in(case))
+        Stored(run, position, _verdict(run, position, body), case_hash, case_in(case))
         for position, body, case_hash, case in connection.execute(query)
     ]
 
 
 def _run(connection: Connection, row: Row[Any]) -> Run:
-    stored = [Rates(**each) for each in json.loads(row.rates or "[]")]
+    stored = decoded(_rates_in, row.rates or "[]", f"the rates of run {row.id}")
+    decoded(json.loads, row.terms or "{}", f"the gates of run {row.id}")
     rates = stored or _counted(connection, row.id)
     if row.live and not stored:
         rates = [each.with_plain_interval() for each in rates]
     has_ended, keeps_text = row.ended_at is not None, row.content == "keep"
     is_live = bool(row.live)
     return Run(row.id, row.name, row.started_at, has_ended, is_live, keeps_text, rates, row.terms)
+
+
+def _rates_in(stored: str) -> list[Rates]:
+    return [Rates(**each) for each in json.loads(stored)]
 
 
 def _counted(connection: Connection, run: int) -> list[Rates]:

@@ -75,5 +75,13 @@ def _of_a_server(url: URL) -> Location:
 
 def _of_a_file(name: str) -> Location:
     path = user_path(name).absolute()
-    is_folder = path.is_dir() or not (path.suffix or path.exists())
-    return Location(URL.create("sqlite", database=str(path / "store.db" if is_folder else path)))
+    try:
+        # In this order, since another run may make the folder at any moment.
+        is_folder = path.is_dir() if path.exists() else not path.suffix
+        file = path / "store.db" if is_folder else path
+        file.exists()  # It raises if a folder on the way may not be entered.
+    except OSError as error:
+        raise ConfigError(
+            f"The store {path} cannot be reached: {error.strerror}. Allow that, or name another."
+        ) from None
+    return Location(URL.create("sqlite", database=str(file)))

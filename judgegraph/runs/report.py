@@ -8,6 +8,7 @@ from pathlib import Path
 
 from judgegraph.runs.assessment import Assessment
 from judgegraph.runs.gates import GateResult
+from judgegraph.runs.replacing import replacing
 from judgegraph.runs.summary import Summary
 from judgegraph.schema.verdict import CaseVerdict, Usage
 
@@ -52,8 +53,8 @@ class Report:
         return max((gate.exit_code for gate in self.gates), default=0)
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Save the verdicts as JSON Lines."""
-        with Path(path).open("w", encoding="utf-8", newline="\n") as file:
+        """Save the verdicts as JSON Lines. If that fails, an earlier file stays as it was."""
+        with replacing(Path(path)) as new, new.open("w", encoding="utf-8", newline="\n") as file:
             for verdict in self.stream():
                 file.write(verdict.model_dump_json().translate(LINE_BREAKS) + "\n")
 

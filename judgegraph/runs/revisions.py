@@ -5,9 +5,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Row, insert, select
 
+from judgegraph.runs.databases.faults import decoded
 from judgegraph.runs.drafts import Draft
 from judgegraph.runs.tables import revisions
 
@@ -36,7 +38,9 @@ def add_revision(connection: Connection, revision: Revision) -> None:
 
 def revisions_after(connection: Connection, id: int) -> list[Revision]:
     query = select(revisions).where(revisions.c.id > id).order_by(revisions.c.id)
-    return [
-        Revision(**row._asdict() | {"promoted": json.loads(row.promoted)})
-        for row in connection.execute(query)
-    ]
+    return [_revision(row) for row in connection.execute(query).all()]
+
+
+def _revision(row: Row[Any]) -> Revision:
+    promoted = decoded(json.loads, row.promoted, f"revision {row.id} of {row.judge}")
+    return Revision(**row._asdict() | {"promoted": promoted})

@@ -1,20 +1,22 @@
 """Store: runs, their verdicts and cached replies, each written as it arrives."""
 
 import json
+import logging
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.runs.browsing import find_run, verdicts_of
+from judgegraph.runs.browsing import case_in, find_run, verdicts_of
 from judgegraph.runs.content import Content
 from judgegraph.runs.databases.database import Database, NewRow
 from judgegraph.runs.databases.dialects import insert_or_update
+from judgegraph.runs.databases.faults import Damage, decoded
 from judgegraph.runs.databases.postgresql import Postgresql
 from judgegraph.runs.databases.sqlite import Sqlite
 from judgegraph.runs.location import Location
@@ -23,9 +25,13 @@ from judgegraph.runs.rates import Rates
 from judgegraph.runs.review.doubt import doubt_of
 from judgegraph.runs.review.scale import scale_of
 from judgegraph.runs.tables import cases, outputs, replies, revisions, runs, scales, verdicts
-from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.errors import ConfigError, StoreError
 from judgegraph.schema.verdict import CaseVerdict
+from judgegraph.targets.trial import Produced
 
+T = TypeVar("T")
+
+_log = logging.getLogger("judgegraph")
 _FIND_REPLY = select(replies.c.body).where(replies.c.key == bindparam("key"))
 _LAST_REVISION = select(func.max(revisions.c.id))
 _FIND_VERDICT = (
@@ -49,6 +55,8 @@ class Store:
             Sqlite(location, location.file) if location.file else Postgresql(location)
         )
         self.transaction = self.database.transaction
+        # A judge turns any exception into an error verdict, so its run looks here for the cause.
+        self.cache_failure: StoreError | None = None
 
     def close(self) -> None:
         self.database.close()
@@ -58,10 +66,15 @@ class Store:
         with self.transaction() as connection:
             return list(connection.scalars(query))
 
-    def retire_runs(self, key: str) -> None:
-        """No later start of this command reuses the verdicts that it has so far."""
+    def retire_runs(self, key: str, up_to: int) -> None:
+        """No later start of this command reuses their verdicts."""
         with self.transaction() as connection:
-            connection.execute(update(runs).where(runs.c.key == key), {"resumable": False})
+            earlier = update(runs).where(runs.c.key == key, runs.c.id <= up_to)
+            connection.execute(earlier, {"resumable": False})
+
+    def make_resumable(self, run: int) -> None:
+        with self.transaction() as connection:
+            connection.execute(update(runs).where(runs.c.id == run), {"resumable": True})
 
     def start_run(
         self, key: str, name: str, content: Content, judges: Iterable[Judge], *, live: bool = False
@@ -92,7 +105,7 @@ class Store:
         wanted = {"runs": among_runs, "case_hash": case_hash, "judge": judge, "version": version}
         with self.transaction() as connection:
             body = connection.scalar(_FIND_VERDICT, wanted)
-        return CaseVerdict.model_validate_json(body) if body else None
+        return _if_readable(CaseVerdict.model_validate_json, body, "an earlier verdict")
 
     async def add_output(
         self, run: int, key: str, case_hash: str, case_body: str, failure: str | None
@@ -100,8 +113,7 @@ class Store:
         row = {"key": key, "run_id": run, "case_hash": case_hash, "failure": failure}
         await self.database.add((cases, {"hash": case_hash, "body": case_body}), (outputs, row))
 
-    def find_output(self, among_runs: Sequence[int], key: str) -> tuple[str, str | None] | None:
-        """The body of the case that the target produced, and its failure."""
+    def find_output(self, among_runs: Sequence[int], key: str) -> Produced | None:
         query = (
             select(cases.c.body, outputs.c.failure)
             .join_from(outputs, cases, outputs.c.case_hash == cases.c.hash)
@@ -110,15 +122,36 @@ class Store:
         )
         with self.transaction() as connection:
             row = connection.execute(query).first()
-        return None if row is None else (row.body, row.failure)
+        if row is None or (case := _if_readable(case_in, row.body, "an earlier output")) is None:
+            return None
+        return Produced(case, row.failure)
 
     async def get(self, key: str) -> dict[str, Any] | None:
-        body = await self.database.scalar(_FIND_REPLY, key=key)
-        return dict(json.loads(body)) if body else None
+        with self._as_the_cache():
+            body = await self.database.scalar(_FIND_REPLY, key=key)
+        return _if_readable(lambda text: dict(json.loads(text)), body, "a cached reply")
 
     async def put(self, key: str, answer: dict[str, Any]) -> None:
         row = {"key": key, "body": json.dumps(answer), "created_at": time.time()}
-        await self.database.add((replies, row))
+        with self._as_the_cache():
+            await self.database.add((replies, row))
+
+    @contextmanager
+    def _as_the_cache(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            self.cache_failure = error
+            raise
+
+
+def _if_readable(read: Callable[[str], T], stored: str | None, what: str) -> T | None:
+    """For a row that only saves work, which a run can do again."""
+    try:
+        return None if stored is None else decoded(read, stored, what)
+    except Damage as damage:
+        _log.warning("The store is damaged: %s. The run does that work again.", damage)
+        return None
 
 
 def add_scales(connection: Connection, judges: Iterable[Judge]) -> None:

@@ -1,6 +1,5 @@
 """The ledger of a run with a store, from which it can carry on."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,6 @@ from judgegraph.runs.plan import Plan
 from judgegraph.runs.rates import Rates
 from judgegraph.runs.reopening import known_of
 from judgegraph.runs.store import Store, read_verdicts
-from judgegraph.schema.case import Case
 from judgegraph.schema.verdict import CaseVerdict
 from judgegraph.targets.trial import Produced
 
@@ -27,9 +25,10 @@ class StoredLedger(Ledger):
         self.store = store
         self._key = key = plan.key()
         self._content = plan.settings.content
-        if fresh:
-            store.retire_runs(key)
         self.earlier_runs = store.resumable_runs(key)
+        if fresh and self.earlier_runs:
+            store.retire_runs(key, up_to=max(self.earlier_runs))
+            self.earlier_runs = []
         self.run = self._run = store.start_run(key, plan.name, self._content, plan.judges.values())
 
     def earlier_verdict(self, job: Job) -> CaseVerdict | None:
@@ -41,8 +40,7 @@ class StoredLedger(Ledger):
         return None if verdict is None else verdict.model_copy(update=job.place())
 
     def earlier_output(self, key: str) -> Produced | None:
-        found = self.store.find_output(self.earlier_runs, key) if self.earlier_runs else None
-        return None if found is None else Produced(Case(**json.loads(found[0])), found[1])
+        return self.store.find_output(self.earlier_runs, key) if self.earlier_runs else None
 
     async def add_output(self, key: str, produced: Produced) -> None:
         if self._content == "keep":
@@ -50,6 +48,8 @@ class StoredLedger(Ledger):
             await self.store.add_output(self._run, key, hash_of(body), body, produced.failure)
 
     async def add(self, job: Job, verdict: CaseVerdict) -> None:
+        if verdict.error and self.store.cache_failure:
+            raise self.store.cache_failure
         case_body: str | None = job.case_body
         if self._content == "omit":
             self._held[job.position] = verdict  # The caller still gets the whole verdict.
@@ -66,7 +66,7 @@ class StoredLedger(Ledger):
     def end(self, rates: Iterable[Rates], terms: Terms, *, finished: bool) -> None:
         self.store.end_run(self._run, rates, terms.model_dump_json(exclude_defaults=True))
         if finished:
-            self.store.retire_runs(self._key)
+            self.store.retire_runs(self._key, up_to=self._run)  # A later one may be at work.
 
     def read(self) -> Iterator[CaseVerdict]:
         stored = read_verdicts(self.store.location, self._run)

@@ -32,6 +32,7 @@ class Traffic:
     """Each version of a judge gets a run of its own. All calls come from one event loop."""
 
     def __init__(self, store: Store, limits: Limits) -> None:
+        store.database.prepare_to_write()
         # Why the last verdict could not be stored, if it could not.
         self.trouble: str | None = None
         self._store = store

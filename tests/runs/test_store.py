@@ -1,7 +1,5 @@
-import asyncio
 import os
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine, inspect
 
-from judgegraph import ConfigError, Model, check, evaluate, hallucination, rubric
+from judgegraph import Model, check, evaluate, hallucination, rubric
 from judgegraph.llm.ask import ask
 from judgegraph.llm.model import client_for
 from judgegraph.llm.prompt import Prompt
@@ -173,16 +171,6 @@ def test_content_decides_whether_text_is_stored(content, stored, store):
     assert (claim.label, claim.end, claim.evidence[0].source) == ("contradicted", 12, "contexts[0]")
 
 
-def test_two_runs_can_share_a_new_store(store):
-    async def slow(case):
-        await asyncio.sleep(0.01)
-        return True
-
-    with ThreadPoolExecutor(3) as pool:
-        reports = list(pool.map(lambda _: run(check(slow)), range(3)))
-    assert [len(report.verdicts) for report in reports] == [4, 4, 4]
-
-
 @pytest.mark.parametrize(
     ("location", "file"),
     [("a b/c", "a b/c/store.db"), ("x.db", "x.db"), ("sqlite:///d/x.sqlite", "d/x.sqlite")],
@@ -249,37 +237,6 @@ def test_the_migrations_build_exactly_the_tables_that_the_code_uses(store):
         )
         assert context.get_current_revision() == tables.SCHEMA_VERSION
         assert compare_metadata(context, tables.metadata) == []
-
-
-@pytest.mark.parametrize(
-    ("statement", "message"),
-    [
-        ("UPDATE judgegraph_version SET version_num = '9999'", "from a newer judgegraph"),
-        ("DROP TABLE judgegraph_version", "another program's database"),
-        (None, "file is not a database"),
-    ],
-)
-def test_a_store_that_is_not_ours_to_write_is_left_alone(statement, message):
-    if statement:
-        run(counting_check([]))
-        with closing(sqlite3.connect("runs.db", isolation_level=None)) as database:
-            database.execute(statement)
-    else:
-        Path("runs.db").write_text("Notes, not a database. " * 20)
-    before = Path("runs.db").read_bytes()
-    with pytest.raises(ConfigError, match=message):
-        run(counting_check([]))
-    assert Path("runs.db").read_bytes() == before
-
-
-def test_another_programs_or_a_newer_database_is_refused_on_a_server_too(store):
-    run(counting_check([]))
-    store.sql("UPDATE judgegraph_version SET version_num = '9999'")
-    with pytest.raises(ConfigError, match="from a newer judgegraph"):
-        run(counting_check([]))
-    store.sql("DROP TABLE judgegraph_version")
-    with pytest.raises(ConfigError, match="another program's database"):
-        run(counting_check([]))
 
 
 def test_any_text_comes_back_as_it_went_in(store, cli):

@@ -1,12 +1,14 @@
 """Bringing a database to the current version of the schema."""
 
 import threading
+from collections.abc import Callable
 
 from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, inspect
 
+from judgegraph.runs.databases.faults import Damage
 from judgegraph.runs.location import Location
 from judgegraph.runs.tables import SCHEMA_VERSION, metadata
-from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.errors import ConfigError, StoreError
 
 # As Alembic makes it.
 _VERSION = Table(
@@ -15,14 +17,15 @@ _VERSION = Table(
     Column("version_num", String(32), nullable=False),
     PrimaryKeyConstraint("version_num", name="judgegraph_version_pkc"),
 )
+FIND_VERSION = _VERSION.select()
 _migrating = threading.Lock()  # Alembic keeps the running migration in a global.
 
 
-def migrate(connection: Connection, location: Location, lock: str) -> None:
-    """The statement `lock` keeps other processes waiting until the transaction ends."""
+def migrate(connection: Connection, location: Location, lock: Callable[[], object]) -> None:
+    """`lock` keeps other processes waiting until the transaction ends."""
     if _version(connection, location) == SCHEMA_VERSION:
         return
-    connection.exec_driver_sql(lock)
+    lock()
     # Of two processes that found an old schema, the second has waited, and has nothing to do.
     version = _version(connection, location)
     if version is None and location.file:
@@ -41,6 +44,18 @@ def run_migrations(connection: Connection) -> None:
         command.upgrade(config, "head")
 
 
+def known_version(found: object, location: Location) -> str:
+    """It is this release's or an earlier one."""
+    if not (isinstance(found, str) and found.isdecimal()):
+        raise Damage("the version of its format is missing")
+    if found > SCHEMA_VERSION:
+        raise StoreError(
+            f"The store {location} is from a newer judgegraph: its format is {found}, and this "
+            f"release reads up to {SCHEMA_VERSION}. Upgrade to open it, or name another store."
+        )
+    return found
+
+
 def _create(connection: Connection) -> None:
     """What the migrations make of an empty file, without the wait for importing Alembic."""
     metadata.create_all(connection, checkfirst=False)
@@ -54,7 +69,4 @@ def _version(connection: Connection, location: Location) -> str | None:
         return None
     if _VERSION.name not in tables:
         raise ConfigError(f"{location} is another program's database. Give the store its own.")
-    version = connection.scalar(_VERSION.select())
-    if str(version) > SCHEMA_VERSION:
-        raise ConfigError(f"The store {location} is from a newer judgegraph. Upgrade to open it.")
-    return str(version)
+    return known_version(connection.scalar(FIND_VERSION), location)

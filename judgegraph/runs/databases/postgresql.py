@@ -8,8 +8,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, create_engine
 
-from judgegraph.runs.databases.database import NewRow, explained
+from judgegraph.runs.databases.database import NewRow
 from judgegraph.runs.databases.dialects import insert_new
+from judgegraph.runs.databases.faults import explained
 from judgegraph.runs.databases.migrating import migrate
 from judgegraph.runs.location import Location
 from judgegraph.schema.errors import ConfigError
@@ -37,7 +38,7 @@ class Postgresql:
         )
         try:
             with self.transaction() as connection:
-                migrate(connection, location, _LOCK)
+                migrate(connection, location, lambda: connection.exec_driver_sql(_LOCK))
         except BaseException:
             self.close()
             raise
@@ -61,6 +62,9 @@ class Postgresql:
                 return connection.scalar(query, values)
 
         return await asyncio.to_thread(read)
+
+    def prepare_to_write(self) -> None:
+        """The server looks after its own pages."""
 
     def forget_deleted(self) -> None:
         """That is up to the server's vacuum."""

@@ -3,7 +3,6 @@
 import asyncio
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -11,16 +10,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, NullPool, Select, Table, create_engine
+from sqlalchemy import Connection, Select, Table, event
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import SQLAlchemyError
 
-from judgegraph.runs.databases.database import NewRow, explained
-from judgegraph.runs.databases.migrating import migrate
+from judgegraph.runs.databases.database import NewRow
+from judgegraph.runs.databases.faults import explained
+from judgegraph.runs.databases.migrating import FIND_VERSION, known_version
+from judgegraph.runs.databases.sqlite_file import check_pages, driver_of, open_file
 from judgegraph.runs.location import Location
 from judgegraph.schema.errors import StoreError
 
-_LOCK_SECONDS = 30
+# Turns of the event loop for which a row waits for others. An idle loop takes them at once.
+_TURNS_TO_GATHER = 4
 
 
 @dataclass
@@ -34,8 +35,10 @@ class Sqlite:
         self._location = location
         self._file = file
         with explained(location):
-            self._connection = _connect(location, file)
-        self._driver: Any = self._connection.connection.driver_connection
+            self._connection, self._cannot_write = open_file(location, file)
+        event.listen(self._connection, "before_execute", self._before_a_statement)
+        self._driver = driver_of(self._connection)
+        self._is_checked = False
         self._lock = threading.Lock()
         self._next = _Commit()
 
@@ -51,7 +54,10 @@ class Sqlite:
             for table, row in rows:
                 commit.rows.setdefault(table, []).append(row)
         try:
-            await asyncio.sleep(0)
+            for _ in range(_TURNS_TO_GATHER):
+                await asyncio.sleep(0)
+                if commit is not self._next:
+                    break
         finally:
             self._make(commit)
         if commit.error:
@@ -59,8 +65,11 @@ class Sqlite:
 
     async def scalar(self, query: Select[Any], **values: Any) -> Any:
         with self._lock, explained(self._location):
-            rows = self._driver.execute(_as_text(query), values).fetchall()
-        return rows[0][0] if rows else None
+            return self._scalar(query, values)
+
+    def prepare_to_write(self) -> None:
+        with self._lock, explained(self._location):
+            self._before_a_write()
 
     def forget_deleted(self) -> None:
         """The log has old copies of pages. If a reader needs those, they go the next time."""
@@ -71,6 +80,25 @@ class Sqlite:
         with self._lock:
             self._connection.close()
 
+    def _scalar(self, query: Select[Any], values: dict[str, Any]) -> Any:
+        rows = self._driver.execute(_as_text(query), values).fetchall()
+        return rows[0][0] if rows else None
+
+    def _before_a_statement(
+        self, connection: Any, statement: Any, many: Any, values: Any, options: Any
+    ) -> None:
+        if getattr(statement, "is_dml", False):
+            self._before_a_write()
+
+    def _before_a_write(self) -> None:
+        if self._cannot_write:
+            raise self._cannot_write.with_traceback(None)
+        if not self._is_checked:
+            check_pages(self._connection)
+            self._is_checked = True
+        # A newer release may have migrated the store since it was opened.
+        known_version(self._scalar(FIND_VERSION, {}), self._location)
+
     def _make(self, commit: _Commit) -> None:
         with self._lock:
             if commit is not self._next:
@@ -78,6 +106,7 @@ class Sqlite:
             self._next = _Commit()
             try:
                 with explained(self._location), self._driver:  # The driver commits on leaving.
+                    self._before_a_write()
                     for table, rows in commit.rows.items():
                         self._driver.executemany(_as_text(table), rows)
             except StoreError as error:
@@ -89,36 +118,3 @@ def _as_text(given: Table | Select[Any]) -> str:
     """What every case runs goes to the driver as text, since SQLAlchemy would double its cost."""
     statement = sqlite.insert(given).on_conflict_do_nothing() if isinstance(given, Table) else given
     return str(statement.compile(dialect=sqlite.dialect(paramstyle="named")))
-
-
-def _connect(location: Location, file: Path) -> Connection:
-    def open_file() -> sqlite3.Connection:
-        return sqlite3.connect(file, timeout=_LOCK_SECONDS, check_same_thread=False)
-
-    file.parent.mkdir(parents=True, exist_ok=True)
-    connection = create_engine("sqlite://", creator=open_file, poolclass=NullPool).connect()
-    try:
-        migrate(connection, location, lock="BEGIN IMMEDIATE")
-        connection.commit()
-        _use_write_ahead_log(connection)
-        connection.exec_driver_sql("PRAGMA secure_delete=ON").close()
-        connection.commit()
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _use_write_ahead_log(connection: Connection) -> None:
-    """With it a commit is cheap, and still survives the death of the process."""
-    deadline = time.monotonic() + _LOCK_SECONDS
-    while True:
-        try:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL").close()
-            break
-        except SQLAlchemyError as error:
-            # This one statement does not wait for another process's lock.
-            if "locked" not in str(error) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.05)
-    connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
