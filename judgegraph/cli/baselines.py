@@ -25,9 +25,7 @@ def export_command(file: Path, name: str | None, location: str) -> None:
     with existing_store(location) as store, store.transaction() as connection:
         check_outputs([("FILE", file)], [store.location.file])
         if not (promoted := promoted_runs(connection)):
-            raise ConfigError(
-                "There is no baseline. Set one with `judgegraph baseline promote RUN`."
-            )
+            raise ConfigError("There is no baseline. Set one with `judgegraph baseline promote`.")
         if name is None and len(promoted) > 1:
             raise ConfigError(f"Which baseline? Add --name: {', '.join(promoted)}.")
         if (name := name or next(iter(promoted))) not in promoted:

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rich import box
-from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.console import RenderableType
+from rich.text import Text
 from sqlalchemy import Connection
 
 from judgegraph.cli.flags import Flags
 from judgegraph.cli.outputs import check_outputs, write_text
-from judgegraph.cli.run import as_promoted
+from judgegraph.cli.promotions import as_promoted
 from judgegraph.cli.setup import is_a_suite, setup_for
 from judgegraph.cli.terminal import existing_store, say
 from judgegraph.runs.browsing import (
@@ -26,10 +25,11 @@ from judgegraph.runs.calibration.measuring import calibrate
 from judgegraph.runs.calibration.result import Calibration
 from judgegraph.runs.calibration.stored import save_calibration
 from judgegraph.runs.calibration.subjects import Asked, Subject, in_a_run, judged_anew
-from judgegraph.runs.display import indented, line
+from judgegraph.runs.display import why_it_failed
 from judgegraph.runs.gates import COULD_NOT_JUDGE
 from judgegraph.runs.labels import is_a_file
 from judgegraph.runs.location import locate
+from judgegraph.runs.printing import indented, item, line, show, table_with
 from judgegraph.runs.wording import counted
 from judgegraph.schema.errors import ConfigError
 
@@ -50,7 +50,10 @@ def calibrate_command(
             result.notes += subject.notes
             if result.balanced_accuracy:  # An outage must not replace what was measured before.
                 save_calibration(connection, result)
-            _show(result, connection)
+            show(*_lines(result, connection))
+            if result.thresholds:
+                say(result.thresholds)  # On one line, to be pasted.
+            say("")
         results.append(result)
     if flags.out:
         data = {each.judge: each.model_dump(mode="json") for each in results}
@@ -74,51 +77,36 @@ def _subjects(flags: Flags, asked: Asked) -> Iterator[Subject]:
     setup = setup_for(replace(flags, judge=None) if has_names else flags)
     check_outputs([("--out", flags.out)], [*inputs, *setup.files()])
     asked = asked if has_names or not flags.judge else replace(asked, judges=list(setup.judges))
-    return judged_anew(as_promoted(setup, location, Console()), location, asked)
+    return judged_anew(as_promoted(setup, location), location, asked)
 
 
-def _show(result: Calibration, connection: Connection) -> None:
-    console, labels = Console(), counted(result.cases, "label")
-    for part in _disagreements(result, connection):
-        console.print(part)
-    say(
-        f"{result.judge} {result.version}: {labels} from {result.labels} (run {result.run})", "bold"
-    )
-    table = Table("the judge said", box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in ("people pass", "people fail"):
-        table.add_column(heading, justify="right")
+def _lines(result: Calibration, connection: Connection) -> Iterator[RenderableType]:
+    yield from _disagreements(result, connection)
+    labels = f"{counted(result.cases, 'label')} from {result.labels}"
+    yield item(f"{result.judge} {result.version}: {labels} (run {result.run})", "bold")
+    table = table_with(["the judge said"], ["labelled pass", "labelled fail"])
     for status, counts in result.matrix.items():
         table.add_row(status, *(f"{count:,}" for count in counts))
-    console.print(table)
-    for name, figure in result.figures().items():
-        say(f"{name:<18} {figure}")
+    yield table
+    yield from (Text(f"{name:<18} {figure}") for name, figure in result.figures().items())
     if result.figures():
-        say("These are over the cases that it decided, with 95% intervals.", "dim")
+        yield item("These are over the cases that it decided, with 95% intervals.", "dim")
     for position in worst_positions(connection, result.run, result.judge, "error", 1):
         verdict = stored_at(connection, result.run, [position])[0].verdict
-        console.print(
-            line(f"It had errors, such as on {verdict.case_id}: {verdict.reason}", "yellow")
-        )
-    for note in result.notes:
-        say(note, "yellow")
-    for advice in result.advice():
-        say(advice)
-    console.print()
+        yield item(f"It had errors, such as on {verdict.case_id}: {verdict.reason}", "yellow")
+    yield from (item(each, "yellow") for each in result.notes)
+    yield from map(item, result.advice())
 
 
 def _disagreements(result: Calibration, connection: Connection) -> Iterator[RenderableType]:
-    if result.disagreements:
-        yield line(f"Worst disagreements of {result.judge}", "bold")
+    if not result.disagreements:
+        return
+    yield line(f"Worst disagreements of {result.judge}", "bold")
     for each in result.disagreements:
-        said = (
-            "passed it, and people fail it"
-            if each.status == "pass"
-            else "failed it, and people pass it"
-        )
-        yield indented(
-            f"{each.case_id} ({each.verdict_id}, score {each.score:.2f}): {said}", 2, "red"
-        )
-        if reason := find_verdict(connection, each.verdict_id).verdict.reason:
-            yield indented(reason, 4, "dim")
-    if result.disagreements:
-        yield ""
+        stored = find_verdict(connection, each.verdict_id)
+        yield indented(f"{each.case_id} (score {each.score:.2f}): {each.in_words}", 2, "red")
+        if each.status == "pass" and stored.case and stored.case.output:
+            yield indented(f"output: {stored.case.output}", 4)
+        if each.status == "fail" or not stored.verdict.claims:
+            yield from why_it_failed(stored.verdict)
+    yield ""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 WRONG_SETUP = 2
 INTERRUPTED = 130
@@ -33,6 +33,9 @@ HtmlFile = Annotated[Path | None, Option(metavar="FILE", help="Write a report in
 MarkdownFile = Annotated[
     Path | None, Option(metavar="FILE", help="Write a short summary for a pull request.")
 ]
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's number, or latest.")]
+# For a command of a group that has a --store of its own.
+SameStore = Annotated[str | None, Option(metavar="URL", help="The store, as for other commands.")]
 BaselineFile = Annotated[
     Path | None, Option(metavar="FILE", help="An exported baseline. By default, the store's.")
 ]

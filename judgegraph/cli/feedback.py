@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from judgegraph.cli.terminal import existing_store, say
+from judgegraph.runs.browsing import run_named
 from judgegraph.runs.location import locate
 from judgegraph.runs.review.exporting import exported, write_rows
 from judgegraph.runs.review.feedback import all_feedback
@@ -34,9 +35,10 @@ def export_command(file: Path, judge: str | None, location: str) -> None:
     say(f"Wrote {counted(len(rows), 'label')} to {file}.")
 
 
-def import_command(file: Path, judge: str | None, run: int | None, location: str) -> None:
+def import_command(file: Path, judge: str | None, run: str | None, location: str) -> None:
     with closing(Store(locate(location))) as store, store.transaction() as connection:
-        counts = Importer(connection, judge, run).import_file(file)
+        run_id = None if run is None else run_named(connection, run).id
+        counts = Importer(connection, judge, run_id).import_file(file)
     say(f"Imported {counted(counts.added, 'label')}.")
     if counts.known:
         say(f"Already in the store: {counted(counts.known, 'label')}.")

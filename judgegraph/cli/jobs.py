@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
 from sqlalchemy import ColumnElement
 
 from judgegraph.cli.terminal import existing_store, say
@@ -13,7 +10,7 @@ from judgegraph.production import roster
 from judgegraph.production.endings import drop, retry
 from judgegraph.production.jobs import backlog, find_job, find_jobs
 from judgegraph.production.queue import Queue
-from judgegraph.runs.display import line
+from judgegraph.runs.printing import item, line, show, table_with
 from judgegraph.runs.store import Store
 from judgegraph.runs.tables import jobs
 from judgegraph.runs.wording import counted, moment
@@ -21,6 +18,7 @@ from judgegraph.schema.errors import ConfigError
 
 _STATES = {"queued": "queued", "approval": "waiting for approval", "aside": "set aside"}
 _AT_ONCE = 100
+_LARGEST_ID = 2**53
 
 
 def list_command(limit: int, location: str) -> None:
@@ -34,19 +32,16 @@ def list_command(limit: int, location: str) -> None:
         what = f"{counted(each.jobs, 'sampled job' if each.live else 'job')} {_STATES[each.state]}"
         why = ", for a version that no live worker has" * is_stuck
         say(f"{each.suite}, {each.judge}: {what}{why}.", "yellow" if is_stuck else "")
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in ("job", "judge", "case", "queued", "why it waits"):
-        table.add_column(heading, overflow="fold")
+    table = table_with(["job", "judge", "case", "queued", "why it waits"])
     for job in waiting:
         why = "approval" if job.state == "approval" else f"set aside: {job.cause}"
         cells = (str(job.id), job.judge, job.asked.case_id, moment(job.created_at), why)
         table.add_row(*map(line, cells))
     if waiting:
-        Console().print(table)
-        say(
-            "`jobs retry` queues what is set aside again. Approvals are on the server's Live page.",
-            "dim",
+        hint = (
+            "`jobs retry` queues what is set aside again. Approvals are on the server's Live page."
         )
+        show(table, item(hint, "dim"))
 
 
 def retry_command(ids: Sequence[int], every: bool, location: str) -> None:
@@ -76,5 +71,7 @@ def _chosen(store: Store, ids: Sequence[int], every: bool) -> ColumnElement[bool
         raise ConfigError("Either name the jobs by their numbers, or give --all.")
     with store.transaction() as connection:
         for id in ids:
+            if not 0 < id <= _LARGEST_ID:
+                raise ConfigError(f"Expected a job's number from `judgegraph jobs`, found {id}.")
             find_job(connection, id)
     return jobs.c.id.in_(ids) if ids else jobs.c.state == "aside"

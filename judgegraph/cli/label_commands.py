@@ -27,7 +27,7 @@ def calibrate(
     source: Annotated[
         Path,
         Argument(metavar="SUITE|DATA|RUN", help="What to judge, or a run's number, or latest."),
-    ],
+    ] = Path("latest"),
     labels: Annotated[
         str | None,
         Option(
@@ -44,7 +44,7 @@ def calibrate(
     ] = None,
     agreement: Annotated[
         float | None,
-        Option(metavar="RATE", help="How often what a cascade settles early must be right. 0.9."),
+        Option(metavar="RATE", help="How often a cascade's early stages must be right."),
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the results as JSON.")] = None,
     criterion: Criterion = None,
@@ -54,7 +54,9 @@ def calibrate(
     field: Fields = None,
     store: StoreUrl = DEFAULT_STORE,
 ) -> None:
-    """Measure a judge against people's labels, and suggest its threshold or weights.
+    """Measure a judge against people's labels.
+
+    It suggests a threshold, a panel's weights or a cascade's thresholds, and changes nothing.
 
     Exit codes: 0 measured, 2 wrong setup, 3 the judge had errors.
     """
@@ -87,12 +89,14 @@ def import_feedback(
     file: Annotated[Path, Argument(metavar="FILE", help="In any format of a dataset.")],
     judge: Annotated[str | None, Option(metavar="NAME", help="If no column names it.")] = None,
     run: Annotated[
-        int | None,
-        Option(metavar="N", min=1, max=2**53, help="The run of its cases. By default, the latest."),
+        str | None,
+        Option(
+            "--run", metavar="RUN", help="The run of its cases. By default, the judge's latest."
+        ),
     ] = None,
     store: StoreUrl = DEFAULT_STORE,
 ) -> None:
-    """Read an export, or a table with the columns id, label and note."""
+    """Read an export, or a table of id, label and note."""
     with explained():
         from judgegraph.cli.feedback import import_command
 

@@ -2,16 +2,25 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 
 from rich.console import Console
 
 from judgegraph.graphs.judge import Judge
 from judgegraph.runs.location import Location
+from judgegraph.runs.setup import Setup
 from judgegraph.runs.shelf import Shelf
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite_judges import SuiteJudges
 from judgegraph.runs.wording import counted
 from judgegraph.runtime.terminal import safe_text
+
+
+def as_promoted(setup: Setup, location: Location) -> Setup:
+    if setup.maker is None:
+        return setup
+    judges = with_promotions(setup.settings.name, setup.maker, setup.judges, location, Console())
+    return replace(setup, judges=judges)
 
 
 def with_promotions(

@@ -6,13 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from judgegraph.cli.conventions import DEFAULT_STORE, StoreUrl, explained
+from judgegraph.cli.conventions import DEFAULT_STORE, SameStore, StoreUrl, explained
 
-Ids = Annotated[
-    list[int] | None, Argument(metavar="[JOB]...", min=1, max=2**53, help="The jobs' numbers.")
-]
+Ids = Annotated[list[int] | None, Argument(metavar="JOB", help="The jobs' numbers.")]
 All = Annotated[bool, Option("--all", help="Every job that is set aside.")]
-SameStore = Annotated[str | None, Option(metavar="URL", help="As for `jobs`.")]
 
 app, jobs = typer.Typer(rich_markup_mode=None), typer.Typer(rich_markup_mode=None)
 app.add_typer(jobs, name="jobs")
@@ -32,7 +29,7 @@ def worker(
         bool, Option("--adopt", help="Take on sampled jobs for versions that no worker has.")
     ] = False,
 ) -> None:
-    """Judge queued jobs: those of `run --distributed`, and sampled traffic.
+    """Judge the jobs of distributed runs and of sampled traffic.
 
     Ctrl-C or SIGTERM stops it gracefully, and a second one at once.
     """
@@ -48,7 +45,7 @@ def list_jobs(
     limit: Annotated[int, Option(metavar="N", min=1, max=10_000, help="The oldest N.")] = 20,
     store: StoreUrl = DEFAULT_STORE,
 ) -> None:
-    """Show the queue and the jobs that need a person, or retry those that are set aside."""
+    """Show the queue, or retry or discard jobs."""
     context.obj = store
     if context.invoked_subcommand is None:
         with explained():

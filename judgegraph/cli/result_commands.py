@@ -11,12 +11,12 @@ from judgegraph.cli.conventions import (
     BaselineFile,
     HtmlFile,
     MarkdownFile,
+    RunName,
+    SameStore,
     StoreUrl,
     explained,
     group,
 )
-
-RunName = Annotated[str, Argument(metavar="RUN", help="A run's number, or latest.")]
 
 app, baseline, runs = group(), group(), typer.Typer(rich_markup_mode=None)
 app.add_typer(baseline, name="baseline", help="Set the run that others are compared with.")
@@ -31,9 +31,9 @@ def report(
     baseline: BaselineFile = None,
     store: StoreUrl = DEFAULT_STORE,
 ) -> None:
-    """Show a stored run, and hold it to its gates with today's labels and baseline.
+    """Show a stored run again.
 
-    The exit codes are those of `run`.
+    It is held to its gates with today's labels and baseline. The exit codes are those of `run`.
     """
     with explained():
         from judgegraph.cli.results import report_command
@@ -45,27 +45,27 @@ def report(
 def compare(
     sides: Annotated[
         list[str] | None,
-        Argument(metavar="[[BEFORE] AFTER]", help="Runs' numbers, or exported baselines."),
+        Argument(metavar="RUN", help="One or two: a number, latest, or an exported baseline."),
     ] = None,
-    baseline: BaselineFile = None,
     allow_changed_judge: Annotated[
         bool, Option("--allow-changed-judge", help="Compare across a judge's versions too.")
     ] = False,
     store: StoreUrl = DEFAULT_STORE,
 ) -> None:
-    """List what broke and what was fixed. By default, from the baseline to the latest run.
+    """List what broke and what was fixed.
+
+    It compares two runs, or one (by default the latest) with its baseline.
 
     Exit codes: 0 no significant regression, 1 a regression, 2 wrong setup, 3 not comparable.
     """
     with explained():
         from judgegraph.cli.results import compare_command
 
-        given = [*map(str, filter(None, [baseline])), *(sides or ["latest"])]
-        raise typer.Exit(compare_command(given, allow_changed_judge, store))
+        raise typer.Exit(compare_command(sides or ["latest"], allow_changed_judge, store))
 
 
 @baseline.command()
-def promote(run: RunName, store: StoreUrl = DEFAULT_STORE) -> None:
+def promote(run: RunName = "latest", store: StoreUrl = DEFAULT_STORE) -> None:
     """Make a run the baseline of the runs with its name."""
     with explained():
         from judgegraph.cli.baselines import promote_command
@@ -107,7 +107,7 @@ def list_runs(
 def prune(
     context: typer.Context,
     named: Annotated[
-        list[str] | None, Argument(metavar="[RUN]...", help="The numbers of the runs to remove.")
+        list[str] | None, Argument(metavar="RUN", help="The numbers of the runs to remove.")
     ] = None,
     keep: Annotated[
         int | None, Option(metavar="N", min=0, help="Keep the newest N of each name.")
@@ -116,7 +116,7 @@ def prune(
         float | None, Option(metavar="DAYS", min=0, help="Remove only older runs.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
-    store: Annotated[str | None, Option(metavar="URL", help="As for `runs`.")] = None,
+    store: SameStore = None,
 ) -> None:
     """Remove runs. A baseline stays, and so does a run that people have labelled."""
     with explained():

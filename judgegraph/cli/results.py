@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich.console import Console
-
 from judgegraph.cli.outputs import check_outputs, write_reports
 from judgegraph.cli.terminal import existing_store, say
 from judgegraph.runs.assessment import Terms
 from judgegraph.runs.baseline import Results, read_baseline
 from judgegraph.runs.browsing import names_a_run, run_named
 from judgegraph.runs.comparison import changes_between
-from judgegraph.runs.display import COLOURS, about_a_change, render
+from judgegraph.runs.display import about_a_change, render
 from judgegraph.runs.gates import COULD_NOT_JUDGE
 from judgegraph.runs.gating import regression
+from judgegraph.runs.printing import COLOURS, item, show
 from judgegraph.runs.promoted import baseline_for, results_of
 from judgegraph.runs.reopening import report_of
 from judgegraph.schema.errors import ConfigError
@@ -31,7 +30,7 @@ def report_command(
         with store.transaction() as connection:
             run = run_named(connection, name)
         report = report_of(store, run, baseline)
-    Console().print(render(report))
+    show(render(report))
     write_reports(report, store.location, html, markdown)
     return report.exit_code
 
@@ -50,13 +49,14 @@ def compare_command(sides: Sequence[str], any_version: bool, location: str) -> i
     say(f"{names}: from {before.source} to {after.source}", "bold")
     changes = changes_between(before, after, any_version=any_version)
     for change in changes:
-        Console().print(*about_a_change(change, _CASES_NAMED))
+        show(*about_a_change(change, _CASES_NAMED))
     shared = [each for each in changes if each.judge in before.versions.keys() & after.versions]
     findings = {change.judge: regression(change, len(shared)) for change in shared}
     code = max((code for code, _ in findings.values()), default=COULD_NOT_JUDGE)
     for change in shared:
-        if findings[change.judge][0] and not change.obstacle:
-            say(f"{change.judge}: {findings[change.judge][1]}", COLOURS[findings[change.judge][0]])
+        its_code, message = findings[change.judge]
+        if its_code and not change.obstacle:
+            show(item(f"{change.judge}: {message}", COLOURS[its_code]))
     if any(before.versions[c.judge] != after.versions[c.judge] and c.obstacle for c in shared):
         say("--allow-changed-judge compares across versions.", "dim")
     say(f"{_ENDINGS[code]} Exit code {code}.", f"bold {COLOURS[code]}")
@@ -80,5 +80,5 @@ def _baseline(side: str, after: Results, location: str) -> Results:
             return found
     raise ConfigError(
         f"{after.name} has no baseline. "
-        "Set one with `judgegraph baseline promote RUN`, or name two runs."
+        "Set one with `judgegraph baseline promote`, or name two runs."
     )

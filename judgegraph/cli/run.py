@@ -3,24 +3,21 @@
 import signal
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
-
-from rich.console import Console
 
 from judgegraph.cli.flags import Flags
 from judgegraph.cli.outputs import Outputs, write_reports
-from judgegraph.cli.promotions import with_promotions
+from judgegraph.cli.promotions import as_promoted
 from judgegraph.cli.setup import setup_for
-from judgegraph.cli.terminal import logging_to_the_terminal
+from judgegraph.cli.terminal import logging_to_the_terminal, say
 from judgegraph.runs.display import render
 from judgegraph.runs.evaluate import execute
-from judgegraph.runs.location import Location, locate
+from judgegraph.runs.location import locate
 from judgegraph.runs.plan import Plan
+from judgegraph.runs.printing import item, show
 from judgegraph.runs.runner import Runner
 from judgegraph.runs.setup import Setup
 from judgegraph.runs.wording import counted, dollars
-from judgegraph.runtime.terminal import safe_text
 from judgegraph.schema.errors import ConfigError
 
 _WORKER_WAIT = 60
@@ -29,10 +26,9 @@ _WORKER_WAIT = 60
 def run_command(flags: Flags) -> int:
     setup, store = setup_for(flags), locate(flags.store)
     outputs = Outputs(flags, setup.dingo, inputs=[flags.source, *setup.files(), store.file])
-    console = Console()
-    plan = as_promoted(setup, store, console).plan(flags.limit)
+    plan = as_promoted(setup, store).plan(flags.limit)
     if flags.dry_run:
-        console.print(safe_text(_forecast(plan)), soft_wrap=True)
+        show(*map(item, _forecast(plan)))
         return 0
 
     options = {"cache": not flags.no_cache, "fresh": flags.fresh, "progress": True}
@@ -41,19 +37,12 @@ def run_command(flags: Flags) -> int:
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGTERM, before)
         report = execute(plan, store, **options, runner_for=_runner_for(flags, setup))
-    console.print(render(report))
+    show(render(report))
     outputs.write(report, plan)
     write_reports(report, store, flags.html, flags.markdown)
     if outputs.dingo_folder:
-        console.print(safe_text(f"Dingo's files are in {outputs.dingo_folder}"), soft_wrap=True)
+        say(f"Dingo's files are in {outputs.dingo_folder}")
     return report.exit_code
-
-
-def as_promoted(setup: Setup, location: Location, console: Console) -> Setup:
-    if setup.maker is None:
-        return setup
-    judges = with_promotions(setup.settings.name, setup.maker, setup.judges, location, console)
-    return replace(setup, judges=judges)
 
 
 def _runner_for(flags: Flags, setup: Setup) -> Callable[..., Runner]:
@@ -69,7 +58,7 @@ def _runner_for(flags: Flags, setup: Setup) -> Callable[..., Runner]:
     return partial(DistributedRunner, worker_wait=seconds, max_wait_days=setup.max_wait_days)
 
 
-def _forecast(plan: Plan) -> str:
+def _forecast(plan: Plan) -> list[str]:
     lines = [f"{plan.name}: {counted(plan.cases, 'case')}. The setup is valid. Nothing was sent."]
     specs = [spec for judge in plan.judges.values() for spec in judge.spec.with_members()]
     bounds = plan.most_usage()
@@ -89,4 +78,4 @@ def _forecast(plan: Plan) -> str:
         )
     if plan.target or any(spec.type == "check" for spec in specs):
         lines.append("Calls that your own functions make are not counted.")
-    return "\n".join(lines)
+    return lines

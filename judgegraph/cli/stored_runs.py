@@ -1,14 +1,11 @@
 """`judgegraph runs`."""
 
 from collections.abc import Sequence
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from itertools import zip_longest
 
 from judgegraph.cli.terminal import existing_store, say
 from judgegraph.runs.browsing import Run, latest_runs, run_named
-from judgegraph.runs.display import line
+from judgegraph.runs.printing import line, show, table_with
 from judgegraph.runs.promoted import promoted_runs
 from judgegraph.runs.pruning import old_runs, reasons_to_keep, remove_runs
 from judgegraph.runs.rates import Rates
@@ -19,20 +16,18 @@ from judgegraph.schema.errors import ConfigError
 def list_command(limit: int, location: str) -> None:
     with existing_store(location) as store, store.transaction() as connection:
         found, baselines = latest_runs(connection, limit + 1), promoted_runs(connection).values()
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in ("run", "name", "started", "judge"):
-        table.add_column(heading, overflow="fold")
-    for heading in ("pass rate", "verdicts"):
-        table.add_column(heading, justify="right")
+    table = table_with(["run", "name", "started", "judge"], ["pass rate", "verdicts"])
     for run in found[:limit][::-1]:
-        name = run.name + _standing(run, run.id in baselines)
-        about = [str(run.id), name, moment(run.started_at)]
-        for cells in [_cells(rates) for rates in run.rates if not rates.depth] or [[]]:
-            table.add_row(*map(line, [*about, *cells]))
-            about = ["", "", ""]
+        day, _, time = moment(run.started_at).partition(" ")
+        # On two lines, so that the table fits 80 columns.
+        about = [[str(run.id), run.name, day], ["", _standing(run, run.id in baselines), time]]
+        judged = [_cells(rates) for rates in run.rates if not rates.depth]
+        for left, right in zip_longest(about, judged, fillvalue=["", "", ""]):
+            if any(cells := [*left, *right]):
+                table.add_row(*map(line, cells))
     if len(found) > limit:
         say("There are older runs. --limit shows more.", "dim")
-    Console().print(table if found else "The store has no runs.")
+    show(table if found else "The store has no runs.")
 
 
 def prune_command(
@@ -57,7 +52,7 @@ def prune_command(
 
 
 def _standing(run: Run, is_a_baseline: bool) -> str:
-    return " (baseline)" if is_a_baseline else "" if run.has_ended else " (not ended)"
+    return "(baseline)" if is_a_baseline else "" if run.has_ended else "(not ended)"
 
 
 def _cells(rates: Rates) -> list[str]:

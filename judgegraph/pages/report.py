@@ -13,7 +13,7 @@ from judgegraph.runs.rates import Rates, rates_of
 from judgegraph.runs.report import Report
 from judgegraph.runs.wording import ENDINGS
 
-MOST_SHOWN = {"fail": 1_000, "error": 20, "abstain": 20}
+_MOST_SHOWN = {"fail": 1_000, "error": 20, "abstain": 20}
 _MOST_CHARS = 20_000_000
 _MOST_TAGS = 100
 _BINS = 10
@@ -22,7 +22,13 @@ _BINS = 10
 def html_of(report: Report, connection: Connection) -> str:
     run = find_run(connection, report.run_id or 0)
     judges, slices = list(report.summaries), report.assessment.slices
-    room = _MOST_CHARS // len(judges)
+    broke = {judge: set[str]() for judge in judges}
+    broke |= {change.judge: set(change.broke) for change in report.assessment.changes}
+
+    def shown(judge: str, status: str) -> list[Stored]:
+        worst = _within(_MOST_CHARS // len(judges), _worst(connection, run.id, judge, status))
+        return sorted(worst, key=lambda each: each.verdict.case_id not in broke[judge])
+
     return render(
         "report",
         report=report,
@@ -33,11 +39,8 @@ def html_of(report: Report, connection: Connection) -> str:
         histograms={judge: _histogram(slices[judge, None].scores) for judge in judges},
         tags={judge: _by_tag(report, judge) for judge in judges},
         most_tags=_MOST_TAGS,
-        shown={
-            (judge, status): list(_within(room, _worst(connection, run.id, judge, status)))
-            for judge in judges
-            for status in MOST_SHOWN
-        },
+        broke=broke,
+        shown={(judge, status): shown(judge, status) for judge in judges for status in _MOST_SHOWN},
     )
 
 
@@ -54,7 +57,7 @@ def _by_tag(report: Report, judge: str) -> list[Rates]:
 
 
 def _worst(connection: Connection, run: int, judge: str, status: str) -> Iterator[Stored]:
-    for position in worst_positions(connection, run, judge, status, MOST_SHOWN[status]):
+    for position in worst_positions(connection, run, judge, status, _MOST_SHOWN[status]):
         yield from stored_at(connection, run, [position])
 
 

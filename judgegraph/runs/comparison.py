@@ -26,6 +26,7 @@ class Change:
     fixed: list[str] = field(default_factory=list)
     # By the reason, the cases that were not compared.
     left_out: dict[str, list[str]] = field(default_factory=dict)
+    never_decided: int = 0
     # For each paired case that only one run decided: 1 if that is the later run, or else -1.
     decidings: list[int] = field(default_factory=list, repr=False)
     # For each compared case: its passes before and after, in so many attempts.
@@ -56,6 +57,8 @@ class Change:
         """The first is the gist."""
         if self.obstacle:
             yield f"Not compared. {self.obstacle}"
+        elif not self.broke and not self.fixed:
+            yield f"No change in {counted(len(self.passes), 'paired case')}."
         else:
             points = "{:+.1f} points ({:+.1f} to {:+.1f})".format(
                 *(100 * x for x in self.difference)
@@ -66,6 +69,8 @@ class Change:
         for title, ids in {"Broke": self.broke, "Fixed": self.fixed, **self.left_out}.items():
             if ids:
                 yield f"{title} ({len(ids):,}): {some_of(ids, most_named)}"
+        if self.never_decided:
+            yield f"Left out, as neither run decided them: {counted(self.never_decided, 'case')}."
 
 
 def changes_between(before: Results, after: Results, *, any_version: bool = False) -> list[Change]:
@@ -87,16 +92,12 @@ def change_of(
         change.obstacle = f"There is no such judge in {side.source}."
         return change
     if (was := before.versions[judge]) != (now := after.versions[judge]):
-        change.warning = f"The judge changed from version {was} to {now}, which may be the cause."
+        changed = f"The judge changed from version {was} to {now}"
         if not any_version:
-            change.warning, change.obstacle = (
-                None,
-                (
-                    f"The judge changed from version {was} to {now}. "
-                    "Judge the baseline's outputs with the new one, and promote that run."
-                ),
-            )
+            advice = "Run it on the application as it was in the baseline, and promote that run."
+            change.obstacle = f"{changed}. {advice}"
             return change
+        change.warning = f"{changed}, which may be the cause."
 
     old, new = ([each for each in side.all if each.judge == judge] for side in (before, after))
     # A row's number names it only while no row that asks the same has come or gone.
@@ -113,17 +114,19 @@ def change_of(
 
     undecided = []
     for earlier, later in (pair for pair in pairs + moved if ids(pair[1:])):
-        if not _add(change, earlier, later):
+        if not _decided(earlier) and not _decided(later):
+            change.never_decided += 1
+        elif not _add(change, earlier, later):
             undecided.append(later.case_id)
     change.left_out = {
         "Left out, as the case itself changed": ids([later for _, later in edited]),
-        "Left out, as a run did not decide it": undecided,
+        "Left out, as one run did not decide it": undecided,
         "Left out, as only an id could tell it from others": ids(shifted),
         "New": ids(new),
         "Gone": ids(old),
     }
     unpaired = max(len(ids(new)), len(ids(old))) + len(ids([*shifted, *(b for _, b in edited)]))
-    cases = len(change.passes) + len(undecided) + unpaired
+    cases = len(change.passes) + len(undecided) + change.never_decided + unpaired
     if not change.passes or 2 * len(change.passes) < cases:
         change.obstacle = (
             f"Only {len(change.passes):,} of {counted(cases, 'case')} could be paired."
@@ -142,15 +145,19 @@ def _without_the_shifted(
     return kept, shifted
 
 
+def _decided(result: Result) -> list[str]:
+    return [status for status in result.statuses if status in ("pass", "fail")]
+
+
 def _add(change: Change, earlier: Result, later: Result) -> bool:
     """With as many attempts from each side, or luck would not be as likely to go either way."""
-    old, new = ([s for s in each.statuses if s in ("pass", "fail")] for each in (earlier, later))
+    old, new = _decided(earlier), _decided(later)
     if attempts := min(len(old), len(new)):
         before, after = old[:attempts].count("pass"), new[:attempts].count("pass")
         change.passes.append((before, after, attempts))
         if after != before:
             (change.broke if after < before else change.fixed).append(later.case_id)
-    elif old or new:
+    else:
         change.decidings.append(1 if new else -1)
     return attempts > 0
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from judgegraph.runs.wording import on_one_line
 from judgegraph.runtime.terminal import safe_text
 from judgegraph.schema.verdict import Evidence, Verdict
 
@@ -44,5 +45,4 @@ def _quotes(evidence: list[Evidence], indent: str) -> Iterator[str]:
 
 
 def _line(indent: str, text: str) -> str:
-    text = " ".join(text.split())
-    return indent + safe_text(text[:_LINE_CHARS] + "..." * (len(text) > _LINE_CHARS)).plain
+    return indent + safe_text(on_one_line(text, _LINE_CHARS)).plain

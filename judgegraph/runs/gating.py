@@ -17,7 +17,7 @@ _TOLERANCES = {
     "max_error_rate": ("error", 0.0, "ended in an error"),
     "max_abstain_rate": ("abstain", 0.5, "abstained"),
 }
-_NO_BASELINE = "no_regression needs a baseline. Set one with `judgegraph baseline promote RUN`."
+_NO_BASELINE = "no_regression needs a baseline. Set one with `judgegraph baseline promote`."
 
 
 def apply_gates(
@@ -56,7 +56,7 @@ def regression(change: Change | None, tests: int) -> Finding:
     if change.obstacle:
         return COULD_NOT_JUDGE, f"A regression cannot be ruled out. {change.obstacle}"
     level = SIGNIFICANCE / tests
-    shared = f", where {level:.2g} counts, as {tests} tests share {SIGNIFICANCE}" * (tests > 1)
+    shared = f"; with {tests} tests, {level:.2g} or less counts" * (tests > 1)
     found = f"{change.tally} (p = {change.p_value:.2g}{shared})"
     if change.is_worse(level):
         return FELL_SHORT, f"A significant regression: {found}."
@@ -64,7 +64,7 @@ def regression(change: Change | None, tests: int) -> Finding:
         lost = counted(change.decidings.count(-1), "case")
         cause = f"The baseline decided {lost} that this run did not."
         return COULD_NOT_JUDGE, f"A regression cannot be ruled out. {cause}"
-    return 0, f"No significant regression: {found}."
+    return 0, f"No significant regression: {found if change.broke else 'no case broke'}."
 
 
 def _tags_of(gates: Sequence[Gate], judge: str) -> list[str | None]:

@@ -8,16 +8,11 @@ from typing import Any
 from judgegraph.datasets.files import SUFFIXES, split_sheet
 from judgegraph.datasets.labelled import LabelledRow, read_labelled
 from judgegraph.datasets.paths import ABSENT, follow
-from judgegraph.runs.review.scale import Scale
+from judgegraph.runs.review.scale import Scale, word_in
 from judgegraph.runtime.paths import user_path
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, unknown
 
-_MEANINGS: dict[str, bool | None] = {
-    **dict.fromkeys("pass passed true yes y 1 good ok correct grounded faithful".split(), True),
-    **dict.fromkeys("fail failed false no n 0 bad wrong incorrect hallucinated".split(), False),
-    **dict.fromkeys(["cannot_tell", "unsure", "unknown", "n/a", "?", "nan", ""], None),
-}
 _MOST_COLUMNS_NAMED = 30
 
 
@@ -29,15 +24,11 @@ class Meaning:
     passing: Collection[str] = ()
 
     def of(self, cell: Any) -> bool | None:
-        word = _word(cell)
-        if self.passing and (
-            word in map(_word, self.passing) or _MEANINGS.get(word, 0) is not None
-        ):
-            return word in map(_word, self.passing)
-        for choice in self.scale.categories:
-            if _word(choice.label) == word:
-                return choice.passes
-        if word not in _MEANINGS:
+        word, choice = word_in(cell), self.scale.read(cell)
+        if self.passing:
+            is_passing = word in map(word_in, self.passing)
+            return None if choice and choice.passes is None and not is_passing else is_passing
+        if choice is None:
             known = ", ".join(
                 dict.fromkeys(["pass", "fail", *(c.label for c in self.scale.choices)])
             )
@@ -45,7 +36,7 @@ class Meaning:
                 f"Does the label {str(cell)[:60]!r} pass or fail? Expected one of: {known}. "
                 "To calibrate with others, name those that pass with --pass-label."
             )
-        return _MEANINGS[word]
+        return choice.passes
 
 
 def is_a_file(source: str | Path) -> bool:
@@ -75,10 +66,10 @@ def labelled(
             truth = meaning.of(cell)
         except ConfigError as error:
             raise ConfigError(f"{place}: {error}") from None
-        words.add(_word(cell))
+        words.add(word_in(cell))
         if truths.setdefault(id, truth) != truth:
             raise ConfigError(f"{place}: The case {id!r} already has another label.")
-    for label in (label for label in meaning.passing if _word(label) not in words):
+    for label in (label for label in meaning.passing if word_in(label) not in words):
         raise ConfigError(f"--pass-label: {unknown('label', label, sorted(words)[:20])}")
     if all(truth is None for truth in truths.values()):
         hint = " Expected the columns `id` and `label`." if is_a_file(source) else ""
@@ -125,8 +116,3 @@ def _in_a_file(
         if own and judged and hash(tuple(own.split())) != judged:
             raise ConfigError(f"{row.place}: Its output is not the one that is judged.")
         yield row.place, row.case.id, row.label
-
-
-def _word(cell: Any) -> str:
-    """A spreadsheet keeps 1 as 1.0."""
-    return "_".join(str(cell).casefold().split()).removesuffix(".0")

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from judgegraph.runs.failures import newly_failing
 from judgegraph.runs.rates import rates_of
 from judgegraph.runs.report import Report
-from judgegraph.runs.wording import ENDINGS, counted, name_of, spending
+from judgegraph.runs.wording import ENDINGS, counted, name_of, on_one_line, spending
 
 _MARKS = {0: "✅", 1: "❌", 3: "⚠️"}
 _CASES_NAMED = 5
+_FAILURES_SHOWN = 15
 _LINE_CHARS = 300
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=^\d)[.)]")
 # A forge makes mentions, references and links of these, even when they are escaped.
@@ -45,15 +47,17 @@ def _lines(report: Report, with_reasons: bool) -> Iterator[str]:
         yield f"- {_plain(change.judge)}: {gist}"
         yield from (f"  - {line}" for line in others)
 
-    if worst := [verdict for summary in report.summaries.values() for verdict in summary.worst]:
-        yield "\n**Worst failures**\n"
-    for verdict in worst[: 3 * _CASES_NAMED]:
-        reason = f": {verdict.reason}" * with_reasons
-        yield f"- {_plain(f'{verdict.judge}, {name_of(verdict)}{reason}')}"
+    broken = newly_failing(report)
+    worst = {name: each.worst for name, each in report.summaries.items() if name not in broken}
+    for title, by_judge in {"New failures": broken, "Worst failures": worst}.items():
+        if verdicts := [verdict for its in by_judge.values() for verdict in its]:
+            yield f"\n**{title}**\n"
+        for verdict in verdicts[:_FAILURES_SHOWN]:
+            reason = f": {verdict.reason}" * with_reasons
+            yield f"- {_plain(f'{verdict.judge}, {name_of(verdict)}{reason}')}"
     yield f"\n{counted(report.cases, 'case')}. {_plain(spending(report.usage))}"
 
 
 def _plain(text: str) -> str:
-    line = "".join(filter(str.isprintable, " ".join(text.split())))
-    line = line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]}…"
+    line = "".join(filter(str.isprintable, on_one_line(text, _LINE_CHARS)))
     return _LINKS.sub("\\g<0>\u2060", _MARKUP.sub(r"\\\g<0>", line))

@@ -17,6 +17,11 @@ def some_of(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + more
 
 
+def on_one_line(text: str, most_chars: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most_chars else f"{text[:most_chars]}..."
+
+
 def name_of(verdict: CaseVerdict) -> str:
     return f"{verdict.case_id}, attempt {verdict.repeat}" if verdict.repeat else verdict.case_id
 

@@ -27,6 +27,7 @@ class Recorder(BaseCallbackHandler):
 
     def __init__(self, agents: Agents) -> None:
         self.documents: list[Any] = []
+        self.has_searched = False
         self._agents = agents
         self._draft = Draft()
         self._lock = threading.RLock()
@@ -153,6 +154,7 @@ class Recorder(BaseCallbackHandler):
         with self._lock:
             if self._retrievals.get(run_id):
                 self.documents += documents
+                self.has_searched = True
 
     def _begin(
         self, run: UUID, name: Any, about: dict[str, Any], call_id: Any = None

@@ -123,7 +123,7 @@ class _Trial:
             )
 
         self._fields["output"] = reply.output
-        if reply.contexts is not None or self._recorder.documents:
+        if reply.contexts is not None or self._recorder.has_searched:
             found = self._recorder.documents if reply.contexts is None else reply.contexts
             self._fields["contexts"] = found
         history += [

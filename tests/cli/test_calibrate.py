@@ -230,3 +230,23 @@ def test_errors_count_for_nothing_in_a_suggestion_and_a_calibration_is_no_baseli
     assert result["weights"]["as_it_is"] == pytest.approx(result["balanced_accuracy"][0])
     assert result["weights"]["held_out"] == 1
     assert "only the cases of a calibration" in cli("baseline", "promote", 1)[1]
+
+
+def test_a_new_threshold_is_tried_on_the_labelled_runs_of_a_target(cli):
+    Path("shop.py").write_text(
+        "def answer(question):\n"
+        "    call = {'id': '1', 'function': {'name': 'hours', 'arguments': '{}'}}\n"
+        "    return [\n"
+        "        {'role': 'assistant', 'tool_calls': [call]},\n"
+        "        {'role': 'tool', 'tool_call_id': '1', 'content': 'It opens at 10.'},\n"
+        "        {'role': 'assistant', 'content': f'It opens at {len(question)}.'},\n"
+        "    ]\n"
+    )
+    rows = [{"id": "right", "input": "When open?"}, {"id": "wrong", "input": "When?"}]
+    write(rows, {"type": "hallucination"}, target="shop:answer")
+    cli("run", "suite.yaml")
+    Path("labels.csv").write_text("id,label\nright,grounded\nwrong,No")
+    assert cli("feedback", "import", "labels.csv", "--judge", "j", "--run", "latest")[0] == 0
+    write(rows, {"type": "hallucination", "threshold": 0.9}, target="shop:answer")
+    code, output = cli("calibrate", "suite.yaml")
+    assert (code, "pass 1 0 fail 0 1" in output) == (0, True), output

@@ -53,6 +53,32 @@ def test_a_regression_is_caught_and_never_becomes_the_baseline(cli, rows):
     assert cli("compare", 2, 1)[0] == 0
 
 
+def test_reports_show_what_broke_before_what_always_failed(cli, rows):
+    write(failing=[0, *range(20, 30)])
+    output = cli("run", "suite.yaml", "--html", "a.html", "--markdown", "a.md")[1]
+    assert output.startswith("New failures of brief c20 ")
+    assert "Why it did not pass brief: A significant regression" in output
+    assert "**New failures**\n\n- brief, c20" in Path("a.md").read_text("utf-8")
+    findings = re.findall(r"(new</span> )?<b>(c\d+)</b>", Path("a.html").read_text("utf-8"))
+    assert (findings[0], findings[-1]) == (("new</span> ", "c20"), ("", "c0"))
+
+
+def test_a_regression_that_no_gate_looks_for_is_pointed_out(cli, rows):
+    write(failing=range(12), gates=[{"min_pass_rate": 0.5}])
+    code, output = cli("run", "suite.yaml")
+    assert (code, "only a gate with no_regression fails on it" in output) == (0, True)
+
+
+def test_cases_that_neither_run_decided_are_counted_and_not_named(cli):
+    outputs = ["I don't know.", "Open.", "Open."]
+    rows = [{"output": each, "contexts": ["Open."]} for each in outputs]
+    write(rows=rows, judges={"grounded": {"type": "hallucination"}})
+    cli("run", "suite.yaml")
+    cli("baseline", "promote")
+    cli("run", "suite.yaml")
+    assert "2 paired cases. Left out, as neither run decided them: 1 case." in cli("compare")[1]
+
+
 def test_a_small_change_is_listed_and_passes(cli, rows):
     write(failing=[0, 1, 2])
     code, output = cli("run", "suite.yaml")
@@ -96,7 +122,7 @@ def test_changed_cases_are_named_and_left_out(cli, rows):
     code, output = cli("run", "suite.yaml")
     assert code == 0
     for words in (
-        "0 broke and 0 fixed, of 28",
+        "No change in 28 paired cases",
         "itself changed (1): c1",
         "New (1): fresh",
         "Gone (1): c0",
@@ -112,7 +138,7 @@ def test_rows_without_ids_are_paired_by_what_they_ask(cli):
     for order in (rows, rows[::-1]):
         write(rows=order)
         cli("run", "suite.yaml")
-    assert "0 broke and 0 fixed, of 20" in cli("compare", 1, 2)[1]
+    assert "No change in 20 paired cases" in cli("compare", 1, 2)[1]
 
 
 def test_pruning_keeps_baselines_labelled_runs_and_their_cases(cli, rows, store):
@@ -126,11 +152,7 @@ def test_pruning_keeps_baselines_labelled_runs_and_their_cases(cli, rows, store)
     assert "Removed 0 runs" in cli("runs", "prune", "--older-than", 1)[1]
     assert "Would remove 1 run: 3." in cli("runs", "prune", "--keep", 1, "--dry-run")[1]
     assert "Removed 1 run: 3." in cli("runs", "prune", "--keep", 1)[1]
-    assert re.findall(r"(\d) suite( \(baseline\))?", cli("runs")[1]) == [
-        ("1", " (baseline)"),
-        ("2", ""),
-        ("4", ""),
-    ]
+    assert re.findall(r"\d+(?= suite)|baseline", cli("runs")[1]) == ["1", "baseline", "2", "4"]
     kept = str(store.sql("SELECT body FROM cases"))
     assert sorted(re.findall(r"Only in run (\d)", kept)) == ["2", "4"]
     assert "no run 3" in cli("report", 3)[1]

@@ -256,9 +256,11 @@ def test_types_come_from_the_catalogue_and_from_entry_points(cli, monkeypatch, t
     monkeypatch.syspath_prepend(tmp_path)
     code, output = cli("list")
     assert code == 0
-    assert "brief Keeps it short. limit Most characters. Default: 5." in output
+    assert "brief Keeps it short." in output
+    assert cli("list", "brief") == (0, "brief: Keeps it short. limit Most characters. Default: 5.")
     assert "rubric Judge the output by a criterion" in output
-    assert "max_context_chars How much context" in output
+    assert "max_context_chars How much context" in cli("list", "hallucination")[1]
+    assert "Did you mean 'rubric'?" in cli("list", "rubrik")[1]
     assert "Could not import 'nowhere:judge'" in output
     assert cli("run", write_cases(1), "--judge", "brief")[0] == 1
 
@@ -272,3 +274,5 @@ def test_help_does_not_import_langchain(python, arguments):
         True,
     )
     assert not re.search(r"langchain|langgraph|openai|sqlalchemy", result.stderr)
+    # Typer imports pydantic itself once it reads a command's flags.
+    assert "run" in arguments or "pydantic" not in result.stderr

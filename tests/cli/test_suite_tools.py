@@ -126,4 +126,4 @@ def test_a_dry_run_claims_no_bound_for_a_users_graph(cli, root):
 def test_list_shows_every_tool_with_its_options(cli):
     _, printed = cli("list")
     assert set(judgegraph.tools.__all__) - set(printed.partition("Tools")[2].split()) == MARKS
-    assert "max_rows The most rows in one result. Default: 50." in printed
+    assert "max_rows The most rows in one result. Default: 50." in cli("list", "query_sql")[1]

@@ -38,6 +38,7 @@ from judgegraph import (
     check,
     completed,
     contains,
+    context_recall,
     evaluate,
     expectations,
     hallucination,
@@ -233,6 +234,17 @@ def test_what_a_chain_retrieves_becomes_the_contexts():
     )
     (verdict,) = evaluate(HI, hallucination(), target=chain).verdicts
     assert (verdict.status, verdict.evidence[0].source) == ("fail", "contexts[0]")
+
+
+def test_a_search_that_finds_nothing_leaves_no_contexts_and_not_the_datasets():
+    class Empty(BaseRetriever):
+        def _get_relevant_documents(self, query):
+            return []
+
+    case = {"input": "When?", "reference": "It opens at 10.", "contexts": ["It opens at 10."]}
+    chain = Empty() | (lambda documents: "No idea.")
+    (verdict,) = evaluate([case], context_recall(), target=chain).verdicts
+    assert (verdict.status, verdict.score) == ("fail", 0)
 
 
 async def echo_later(text):

@@ -82,8 +82,10 @@ def _measure(result: Calibration, decided: Sequence[Labelled]) -> None:
     if result.balanced_accuracy.high < 0.5:
         result.notes.append("That is worse than chance. Are the labels the right way round?")
     if not are_enough(decided):
-        least = LEAST_OF_EACH_LABEL
-        result.notes.append(f"Too few labels to suggest a threshold: it takes {least} of each.")
+        result.notes.append(
+            f"Too few labels to suggest a threshold: it takes {LEAST_OF_EACH_LABEL} of each, and "
+            f"{sum(good):,} pass and {len(good) - sum(good):,} fail."
+        )
     elif not any(is_a_cascades(case.verdict) for case in decided):
         result.threshold = suggested_threshold(decided)
 

@@ -17,6 +17,10 @@ class Disagreement(BaseModel):
     status: Status
     score: float
 
+    @property
+    def in_words(self) -> str:
+        return "passed, but labelled fail" if self.status == "pass" else "failed, but labelled pass"
+
 
 class Suggestion(BaseModel):
     """The value of an option. Both balanced accuracies are on the same cases."""
@@ -93,11 +97,17 @@ class Calibration(BaseModel):
                     f"{stage.name}: On cases that its thresholds were not fitted on, it settled "
                     f"{percent(stage.settled)} of all, {percent(stage.agreement)} of them rightly."
                 )
-        if any((each.pass_from, each.fail_up_to) != (None, None) for each in self.stages):
-            fitted = [each.model_dump(include={"pass_from", "fail_up_to"}) for each in self.stages]
+        if self.thresholds:
             yield (
                 "In a cascade with the thresholds below, what a stage settles is right at least "
                 f"{percent(self.agreement or 0)} of the time (with 95% confidence, if these cases "
                 "are a random sample)."
             )
-            yield f"thresholds: {json.dumps(fitted)}"
+
+    @property
+    def thresholds(self) -> str | None:
+        """A cascade's option as it stands in a suite, if any stage could be fitted."""
+        if all((each.pass_from, each.fail_up_to) == (None, None) for each in self.stages):
+            return None
+        fitted = [each.model_dump(include={"pass_from", "fail_up_to"}) for each in self.stages]
+        return f"thresholds: {json.dumps(fitted)}"

@@ -90,7 +90,7 @@ def judged_anew(setup: Setup, location: Location, asked: Asked) -> Iterator[Subj
     for name in asked.among(list(setup.judges), kept):
         if asked.labels is None:
             its = [each for each in kept if each.judge == name]
-            plan, truths = _plan(setup, name, list(_cases_in(its))), [bool(e.passed) for e in its]
+            plan, truths = _plan(setup, name, list(_rows_in(its))), [bool(e.passed) for e in its]
             lost = sum(each.judge == name for each in given) - len(its)
             notes = [
                 *_about(its),
@@ -100,7 +100,7 @@ def judged_anew(setup: Setup, location: Location, asked: Asked) -> Iterator[Subj
             if setup.settings.target is not None:
                 raise ConfigError(
                     "A target's outputs are new, and these labels are not about them. "
-                    "Run the suite, label that run, and then calibrate it by its number."
+                    "Calibrate the run that was labelled, as in `judgegraph calibrate latest`."
                 )
             plan, notes = _plan(setup, name, setup.data), []
             meaning = Meaning(scale_of(setup.judges[name].spec), asked.passing)
@@ -138,14 +138,14 @@ def _about(given: Sequence[Feedback]) -> list[str]:
     return [note] if picked else []
 
 
-def _cases_in(given: Sequence[Feedback]) -> Iterator[Case]:
+def _rows_in(given: Sequence[Feedback]) -> Iterator[dict[str, Any]]:
     """Feedback from several runs may repeat an id."""
     taken = set()
     for each in given:
         id = each.case_id or each.case_hash[:8]
         id = f"{id} ({each.case_hash[:8]})" if id in taken else id
         taken.add(id)
-        yield (each.case or Case()).model_copy(update={"id": id})
+        yield (each.case or Case()).model_dump(mode="json", exclude_none=True) | {"id": id}
 
 
 def _cases_of(connection: Connection, run: int, marks: Sequence[Mark]) -> Iterator[Case]:

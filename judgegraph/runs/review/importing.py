@@ -88,6 +88,7 @@ class Importer:
         if stored is None:
             given = self._without_a_verdict(row, label, queue)
         else:
+            label = _choice(find_scale(self._connection, stored.verdict.version), label).label
             given = feedback_on(self._connection, stored, label, row.note, queue)
         if self._judge not in (None, given.judge):
             raise ConfigError(f"It is about {given.judge}, and not about {self._judge}.")
@@ -184,13 +185,19 @@ class Importer:
             latest = select(verdicts.c.version).where(verdicts.c.judge == judge)
             run = self._places[judge][0] if judge in self._places else None
             version = self._connection.scalar(latest.where(verdicts.c.run_id == run).limit(1))
-        choice = find_scale(self._connection, version).choice(label)
+        choice = _choice(find_scale(self._connection, version), label)
         return choice.label, choice.passes
 
     def _judge_of(self, row: LabelledRow) -> str:
         if (judge := row.cells.get("judge") or self._judge) is None:
             raise ConfigError("It names no judge. Add a `judge` column, or --judge.")
         return str(judge).strip()
+
+
+def _choice(scale: Scale, label: str) -> Choice:
+    """A judge with categories takes only those, since `good` could not become an example."""
+    usual = scale.read(label) if scale.categories == Scale().categories else None
+    return usual or scale.choice(label)
 
 
 def _essence(each: Feedback) -> tuple[Any, ...]:

@@ -1,5 +1,7 @@
 """Scale: what a judge asks, and the labels that a person can answer with."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from judgegraph.graphs.spec import Spec
@@ -13,18 +15,21 @@ class Choice(BaseModel):
     passes: bool | None
 
 
-_PASS_OR_FAIL = (
-    Choice(label="pass", definition="The output should pass this judge.", passes=True),
-    Choice(label="fail", definition="The output should fail this judge.", passes=False),
-)
+_PASS = Choice(label="pass", definition="The output should pass this judge.", passes=True)
+_FAIL = Choice(label="fail", definition="The output should fail this judge.", passes=False)
 _UNSURE = Choice(label=UNSURE, definition="It cannot be decided from this.", passes=None)
 _TIED = Choice(label=UNSURE, definition="A tie, or it cannot be decided from this.", passes=None)
+_USUAL_WORDS = {
+    **dict.fromkeys("pass passed true yes y 1 good ok correct grounded faithful".split(), _PASS),
+    **dict.fromkeys("fail failed false no n 0 bad wrong incorrect hallucinated".split(), _FAIL),
+    **dict.fromkeys([UNSURE, "unsure", "unknown", "n/a", "?", "nan", ""], _UNSURE),
+}
 
 
 class Scale(BaseModel):
     type: str | None = None
     criterion: str | None = None
-    categories: tuple[Choice, ...] = _PASS_OR_FAIL
+    categories: tuple[Choice, ...] = (_PASS, _FAIL)
 
     @property
     def choices(self) -> list[Choice]:
@@ -32,10 +37,20 @@ class Scale(BaseModel):
 
     def choice(self, label: str) -> Choice:
         """`pass` and `fail` go for any judge."""
-        by_label = {each.label.casefold(): each for each in (*_PASS_OR_FAIL, *self.choices[::-1])}
+        by_label = {each.label.casefold(): each for each in (_PASS, _FAIL, *self.choices[::-1])}
         if (found := by_label.get(label.strip().casefold())) is None:
             raise ConfigError(unknown("label", label[:100], [each.label for each in self.choices]))
         return found
+
+    def read(self, cell: Any) -> Choice | None:
+        """A table's cell, which may also hold a usual word for pass or fail."""
+        own = {word_in(each.label): each for each in self.categories[::-1]}
+        return (_USUAL_WORDS | own).get(word_in(cell))
+
+
+def word_in(cell: Any) -> str:
+    """A spreadsheet keeps 1 as 1.0."""
+    return "_".join(str(cell).casefold().split()).removesuffix(".0")
 
 
 def scale_of(spec: Spec) -> Scale:
