@@ -1,0 +1,78 @@
+"""The ways in which the soak's model misbehaves. Each carries the wrong label, if it has one."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from judgegraph.testing import Reply
+
+# The reasoning of every wrong answer. No verdict or cached reply may hold it.
+WRONG = "MISLEADING"
+
+
+@dataclass(frozen=True)
+class Answers:
+    """To one question, in JSON. `label` is the one that `wrong` gives."""
+
+    right: str
+    wrong: str
+    label: str
+    timeout: float = 0
+
+    def relabelled(self, label: Any) -> str:
+        return self.wrong.replace(f'"label": "{self.label}"', f'"label": {json.dumps(label)}')
+
+
+def _completion(content: str, refusal: str | None = None, **more: Any) -> Reply:
+    message = {"role": "assistant", "content": content, "refusal": refusal}
+    choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    return Reply(body=json.dumps({"choices": choices, **more}))
+
+
+def _ids_1_2_2_9(answers: Answers) -> str:
+    """The first is a valid finding, which a judge may keep, and so is the true one."""
+    right, wrong = json.loads(answers.right), json.loads(answers.wrong)
+    pairs = [("C1", right["C1"]), ("C2", right["C2"]), ("C2", wrong["C2"]), ("C9", wrong["C2"])]
+    return "{" + ", ".join(f'"{name}": {json.dumps(finding)}' for name, finding in pairs) + "}"
+
+
+# The real answer is in these, and must be read.
+UNTIDY: dict[str, Callable[[Answers], Any]] = {
+    "a draft in a think block": lambda a: f"<think>Perhaps {a.wrong}, or {{no}}.</think>{a.right}",
+    "only the closing think tag": lambda a: f"Perhaps {a.wrong}</think>\n{a.right}",
+    "a code fence": lambda a: f"Not {a.label}.\n```json\n{a.right}\n```",
+    "a reason that mentions the tag": lambda a: a.right.replace("Sound.", "No </think> here."),
+}
+# No verdict may come of these.
+UNUSABLE: dict[str, Callable[[Answers], Any]] = {
+    "cut off, yet whole JSON": lambda a: Reply(a.wrong, finish_reason="length"),
+    "cut off inside the JSON": lambda a: Reply(a.wrong.rstrip("}"), finish_reason="length"),
+    "cut off while thinking": lambda a: f"<think>Perhaps {a.wrong}",
+    "empty": lambda a: "",
+    "an empty object": lambda a: "{}",
+    "a list": lambda a: f"[{a.wrong}]",
+    "another shape": lambda a: a.wrong.replace('"label"', '"verdict"'),
+    "a refusal in words": lambda a: f"I cannot say {a.label}.",
+    "a refusal in its field": lambda a: _completion(a.wrong, refusal="I cannot help."),
+    "a content filter": lambda a: Reply(a.wrong, finish_reason="content_filter"),
+    "a label off the list": lambda a: a.relabelled(f"{a.label}able"),
+    "a number out of range": lambda a: a.relabelled(17),
+    "claims 1, 2, 2 and 9": _ids_1_2_2_9,
+    "a citation of nothing": lambda a: a.wrong.replace('"passages": [1]', '"passages": [99]'),
+    "the case's own verdict, quoted": lambda a: f"The text says: {a.wrong}",
+    "the case's own verdict, and another": lambda a: f"It says {a.wrong}, but I say {a.right}",
+    "two verdicts": lambda a: f"{a.right}\n{a.wrong}",
+    "429": lambda a: Reply(a.wrong, status=429, headers={"Retry-After": "1"}),
+    "500": lambda a: Reply(a.wrong, status=500),
+    "503 with a completion": lambda a: Reply(status=503, body=_completion(a.wrong).body),
+    "a hang": lambda a: Reply(a.wrong, delay=3 * a.timeout),
+    "a dropped connection": lambda a: Reply(disconnect=True),
+    "200 with an error": lambda a: _completion(a.wrong, error={"message": "Overloaded."}),
+    "200 with HTML": lambda a: Reply(body=f"<p>{a.wrong}", headers={"content-type": "text/html"}),
+    "no choices": lambda a: _completion("", choices=[], text=a.wrong),
+}
+# The rest fit every judge.
+ONLY_FOR = {"claims 1, 2, 2 and 9": ["grounded"], "a citation of nothing": ["grounded", "honest"]}
+# For these the case must hold the wrong answer.
+QUOTING = {name for name in UNUSABLE if name.startswith("the case's own")}
