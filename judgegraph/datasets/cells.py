@@ -7,15 +7,19 @@ import warnings
 from typing import Any
 
 from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.plain import MAX_CASE_CHARS
 
 _STRING = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
 # How NumPy prints an array of text. Python would read it too, and glue the items into one.
 _LIST_WITHOUT_COMMAS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
-_STRING_OR_NO_BREAK_SPACE = re.compile(rf"({_STRING})|\xa0")
+# For searching. Failing at an unclosed string would start again at each quote inside it.
+_ANY_STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?""")
+_STRING_OR_NO_BREAK_SPACE = re.compile(rf"({_ANY_STRING.pattern})|\xa0")
 _OPENS_LIKE_DATA = re.compile(r"""\[\s*\{\s*["']|\{\s*["']|\[\s*["']""")
 _CUT_OFF_LIST = re.compile(rf"""\s*\[\s*(?:{_STRING}\s*,|["'][^\]]*$)""")
 _DEEPEVALS_ARGS = ("input_parameters", "inputParameters")
-_MAX_PYTHON_CHARS = 5_000_000
+# Python's parser takes some hundred bytes for each character that is outside a string.
+MAX_PYTHON_SYNTAX_CHARS = 200_000
 
 
 def structure_in(cell: Any) -> Any:
@@ -72,12 +76,12 @@ def _tool_call(call: Any) -> Any:
 
 
 def _python_literal(text: str, otherwise: Any) -> Any:
-    if len(text) > _MAX_PYTHON_CHARS:
+    if len(text) > MAX_CASE_CHARS or len(_ANY_STRING.sub("s", text)) > MAX_PYTHON_SYNTAX_CHARS:
         return otherwise
     if _LIST_WITHOUT_COMMAS.fullmatch(text):
         text = f"[{', '.join(re.findall(_STRING, text))}]"
     try:
         with warnings.catch_warnings(action="ignore"):  # About a backslash that escapes nothing.
             return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
         return otherwise

@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterator
 from typing import TextIO
 
-from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, bad_row
-from judgegraph.datasets.tables import IsKnown, Line, find_header, named_rows
+from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, bad_row, lines_of, too_long
+from judgegraph.datasets.tables import Header, IsKnown, Line, find_header, named_rows
 
 
 def read_csv(file: TextIO, is_known: IsKnown, usual_separator: str) -> Iterator[Row]:
@@ -15,11 +15,17 @@ def read_csv(file: TextIO, is_known: IsKnown, usual_separator: str) -> Iterator[
     tables = [_Table(file, each) for each in dict.fromkeys((usual_separator, ",", ";", "\t", "|"))]
     headers = {table: header for table in tables if (header := find_header(table, is_known))}
 
-    table = max(headers, key=lambda each: headers[each].quality, default=tables[0])
+    table = max(headers, key=lambda each: _merit(headers[each]), default=tables[0])
     if table in headers:
         yield from named_rows(table, headers[table], ragged=False)
     if table.broken:
         yield table.broken
+
+
+def _merit(header: Header) -> tuple[int, ...]:
+    """Under a wrong separator, a cell further down may fall apart into known names."""
+    is_clear = header.known >= 2
+    return is_clear, -header.position * is_clear, *header.quality
 
 
 class _Table:
@@ -28,6 +34,7 @@ class _Table:
     def __init__(self, file: TextIO, separator: str) -> None:
         self._file = file
         self._separator = separator
+        self._chars_of_row = 0
         self.broken: Row | None = None
 
     def __iter__(self) -> Iterator[Line]:
@@ -35,17 +42,20 @@ class _Table:
         reader = csv.reader(
             self._lines(), delimiter=self._separator, skipinitialspace=True, strict=True
         )
-        first_line = 1
+        first_line, self._chars_of_row = 1, 0
         try:
             for cells in reader:
                 yield f"line {first_line}", cells
-                first_line = reader.line_num + 1
+                first_line, self._chars_of_row = reader.line_num + 1, 0
+        except OverflowError:
+            self.broken = too_long(f"line {first_line}")
         except csv.Error as error:
             advice = "A quoted cell must be closed, and a quote inside one is written twice."
             self.broken = bad_row(f"line {first_line}", f"Not valid CSV: {error}. {advice}")
 
     def _lines(self) -> Iterator[str]:
-        while line := self._file.readline(MAX_ROW_CHARS + 1):
-            if len(line) > MAX_ROW_CHARS:
-                raise csv.Error(f"a line is longer than the limit of {MAX_ROW_CHARS:,} characters")
+        for line in lines_of(self._file):
+            self._chars_of_row += len(line)
+            if self._chars_of_row > MAX_ROW_CHARS:
+                raise OverflowError
             yield line

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from judgegraph.datasets.objects import records_in, row_of
-from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, bad_row, too_long
+from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, bad_row, lines_of, too_long
 from judgegraph.schema.plain import unique_keys
 
 _CHUNK_CHARS = 1 << 16
@@ -15,19 +15,17 @@ _VISIBLE = re.compile(r"\S")
 
 def read_json_lines(file: TextIO) -> Iterator[Row]:
     decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
-    lines = iter(lambda: file.readline(MAX_ROW_CHARS + 1), "")
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(lines_of(file), start=1):
         place = f"line {number}"
-        if len(line) > MAX_ROW_CHARS:
-            yield too_long(place)
-            return
         if number == 1 and line.lstrip().startswith("["):
             file.seek(0)
             yield from read_json(file)
             return
-        if line.strip():
+        if len(line) > MAX_ROW_CHARS:
+            yield too_long(place)
+        elif line := line.strip():
             try:
-                yield row_of(decoder.decode(line.strip()), place)
+                yield row_of(decoder.decode(line), place)
             except (ValueError, RecursionError) as error:
                 yield bad_row(place, _describe(error))
 
@@ -118,8 +116,9 @@ class _Stream:
             except json.JSONDecodeError as error:
                 if len(self._text) - self._position > MAX_ROW_CHARS:
                     raise ValueError(
-                        f"The value is not valid JSON, or is longer than {MAX_ROW_CHARS:,} "
-                        "characters. Save a large dataset as an array, or as JSON Lines"
+                        f"The value is not valid JSON, or is longer than the limit of "
+                        f"{MAX_ROW_CHARS:,} characters. Save a large dataset as an array, or as "
+                        "JSON Lines"
                     ) from error
                 if not self._read_more():
                     raise
@@ -134,7 +133,8 @@ class _Stream:
         self.line, self._position = self.line_at(position), position
 
     def _read_more(self) -> bool:
-        more = self._file.read(max(_CHUNK_CHARS, len(self._text) - self._position))
+        held = len(self._text) - self._position
+        more = self._file.read(min(max(_CHUNK_CHARS, held), MAX_ROW_CHARS + 1 - held))
         if more:
             self._text, self._position = self._text[self._position :] + more, 0
         return bool(more)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from judgegraph.datasets.rows import Row
+from judgegraph.datasets.rows import MAX_ROW_CHARS, MAX_UNPACKED_BYTES, Row, too_long
 from judgegraph.schema.errors import ConfigError
 
-_ROWS_AT_ONCE = 256
+_BUFFER_BYTES = 1 << 16
 
 
 def read_parquet(path: Path) -> Iterator[Row]:
@@ -15,10 +16,29 @@ def read_parquet(path: Path) -> Iterator[Row]:
     except ImportError:
         raise ConfigError("To read Parquet, install judgegraph's parquet extra.") from None
 
-    try:
-        with path.open("rb") as file:
-            batches = parquet.ParquetFile(file).iter_batches(_ROWS_AT_ONCE)
-            rows = (row for batch in batches for row in batch.to_pylist())
-            yield from (Row(f"row {number}", row) for number, row in enumerate(rows, start=1))
-    except ArrowException as error:
-        raise ConfigError(f"Not a valid Parquet file: {error}") from None
+    with path.open("rb") as file:
+        try:
+            table = parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            for number in range(table.num_row_groups):
+                _check_size(table.metadata.row_group(number), number + 1)
+            # One at a time, since a long text that is stored once may stand in every row.
+            for number, batch in enumerate(table.iter_batches(1, use_threads=False), start=1):
+                place = f"row {number}"
+                is_too_long = batch.get_total_buffer_size() > MAX_ROW_CHARS
+                yield too_long(place) if is_too_long else Row(place, batch.to_pylist()[0])
+        except ConfigError:
+            raise
+        except (ArrowException, OSError, OverflowError, ValueError) as error:
+            raise ConfigError(f"Not a readable Parquet file: {error}") from None
+
+
+def _check_size(group: Any, number: int) -> None:
+    """From the file's own account, before anything is unpacked."""
+    columns = [group.column(each) for each in range(group.num_columns)]
+    size = sum(max(column.total_uncompressed_size, column.num_values) for column in columns)
+    if size > min(MAX_UNPACKED_BYTES, MAX_ROW_CHARS * max(1, group.num_rows)):
+        raise ConfigError(
+            f"Row group {number} unpacks to {size:,} bytes, over the limit of {MAX_ROW_CHARS:,} "
+            f"bytes for a row or {MAX_UNPACKED_BYTES:,} for a group. "
+            "Save it with shorter rows, or a smaller row_group_size."
+        )

@@ -13,7 +13,8 @@ def column_of(row: Mapping[Any, Any], name: str) -> str | None:
     """The row's own spelling of a column's name."""
     if name in row:
         return name
-    return next((key for key in row if normal_name(str(key)) == normal_name(name)), None)
+    wanted = normal_name(name)
+    return next((key for key in row if normal_name(str(key)) == wanted), None)
 
 
 def follow(value: Any, path: str) -> Any:

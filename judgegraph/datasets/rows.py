@@ -1,9 +1,11 @@
 """What every reader yields: a row, or what is wrong with one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TextIO
 
 MAX_ROW_CHARS = 32_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -21,3 +23,11 @@ def bad_row(place: str, problem: str) -> Row:
 
 def too_long(place: str) -> Row:
     return bad_row(place, f"The row is longer than the limit of {MAX_ROW_CHARS:,} characters.")
+
+
+def lines_of(file: TextIO) -> Iterator[str]:
+    """A line that is over the limit is cut off just past it, and is the last."""
+    while line := file.readline(MAX_ROW_CHARS + 1):
+        yield line
+        if len(line) > MAX_ROW_CHARS:
+            return

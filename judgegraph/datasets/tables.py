@@ -13,6 +13,8 @@ Line = tuple[str, Sequence[Any]]
 IsKnown = Callable[[str], bool]
 
 _ROWS_TO_SEARCH = 30
+_CHARS_TO_SEARCH = 2_000_000
+_LONGEST_NAME = 1_000
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,13 @@ class Header:
 
 def find_header(lines: Iterable[Line], is_known: IsKnown) -> Header | None:
     """The row at the top that names known columns."""
-    rows = []
+    rows, chars = [], 0
     for position, (_, cells) in enumerate(islice(_not_blank(lines), _ROWS_TO_SEARCH)):
         names = [str(cell).strip() for cell in cells]
-        rows.append(Header(position, names, sum(map(is_known, set(names)))))
+        known = sum(is_known(name) for name in set(names) if len(name) <= _LONGEST_NAME)
+        rows.append(Header(position, names, known))
+        if (chars := chars + len(names) + sum(map(len, names))) > _CHARS_TO_SEARCH:
+            break
     if not rows:
         return None
     usual_width = Counter(len(_filled(row.names)) for row in rows).most_common(1)[0][0]
@@ -54,6 +59,7 @@ def named_rows(lines: Iterable[Line], header: Header, *, ragged: bool) -> Iterat
         yield bad_row(place, f"Two columns are named {repeated[0]!r}. Rename one.")
         return
 
+    blanks = dict.fromkeys(_filled(names), "")
     width = max(number for number, name in enumerate(names, start=1) if name)
     for place, cells in lines:
         if not _filled(cells) and (ragged or len(names) > 1 or list(cells) != [""]):
@@ -69,7 +75,7 @@ def named_rows(lines: Iterable[Line], header: Header, *, ragged: bool) -> Iterat
                 "A cell that holds the separator or a line break needs double quotes.",
             )
             continue
-        values = dict.fromkeys(_filled(names), "")
+        values = dict(blanks)
         for number, cell in enumerate(cells):
             if number < len(names) and names[number]:
                 values[names[number]] = cell

@@ -1,39 +1,37 @@
 """Rows from Excel workbooks."""
 
-import re
 import warnings
-import zipfile
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-import openpyxl
-from openpyxl.utils import column_index_from_string
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
 
 from judgegraph.datasets.rows import Row
 from judgegraph.datasets.tables import Header, IsKnown, Line, find_header, named_rows
+from judgegraph.datasets.workbook_parts import Parts
 from judgegraph.schema.errors import ConfigError, unknown
 
-MAX_UNPACKED_BYTES = 1_000_000_000
-_MERGE = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+MAX_SHEET_ROWS = 1_048_576
 
 
 def read_workbook(path: Path, sheet: str | int | None, is_known: IsKnown) -> Iterator[Row]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ConfigError(f"It unpacks to over the limit of {MAX_UNPACKED_BYTES:,} bytes.")
-        with closing(_Workbook(path)) as workbook:
+        with Parts(path) as parts:
+            parts.check_size()
+            workbook = _Workbook(path, parts)
             if isinstance(sheet, int):
                 sheet = dict(enumerate(workbook.sheets)).get(sheet, str(sheet))
             if chosen := _choose_sheet(workbook, sheet, is_known):
                 yield from named_rows(workbook.lines(chosen[0]), chosen[1], ragged=True)
-    except (ConfigError, OSError):
+    except OSError:
         raise
     except Exception as error:  # openpyxl has no exception of its own for a damaged file.
+        for cause in (error, error.__cause__):  # And it wraps ours in its own.
+            if isinstance(cause, ConfigError):
+                raise cause from None
         raise ConfigError(f"Not a readable .xlsx workbook ({error}). Save it again.") from error
 
 
@@ -62,15 +60,16 @@ def _choose_sheet(
 class _Workbook:
     """openpyxl gives either the formulas or their saved results, and a missing result as empty."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, parts: Parts) -> None:
         self.path = path
+        self._parts = parts
         self._formulas = self._open(results=False)
         self._results: Any = None
         self.sheets = [sheet.title for sheet in self._formulas.worksheets]
 
     def lines(self, sheet: str) -> Iterator[Line]:
         results = self._rows_of_results(sheet)
-        merged_rows = _merged_rows(self._formulas[sheet])
+        merged_rows = self._parts.merges[self._formulas[sheet]._worksheet_path]
         carried: dict[int, tuple[int, Any]] = {}
         for number, cells in _rows(self._formulas[sheet]):
             place = f"sheet {sheet}, row {number}"
@@ -94,37 +93,29 @@ class _Workbook:
                     values[column] = value
             yield place, values
 
-    def close(self) -> None:
-        self._formulas.close()
-        if self._results is not None:
-            self._results.close()
-
     def _rows_of_results(self, sheet: str) -> Iterator[tuple[int, Any]]:
         if self._results is None:
             self._results = self._open(results=True)
         yield from _rows(self._results[sheet])
 
     def _open(self, *, results: bool) -> Any:
+        reader = ExcelReader(self.path, read_only=True, data_only=results, keep_links=False)
+        reader.archive.close()
+        reader.archive = self._parts
         with warnings.catch_warnings(action="ignore"):  # About styles and other things we skip.
-            return openpyxl.load_workbook(self.path, read_only=True, data_only=results)
+            reader.read()
+        return reader.wb
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would hide rows.
-    return enumerate(sheet.iter_rows(), start=1)
-
-
-def _merged_rows(sheet: Any) -> dict[int, list[tuple[int, int]]]:
-    """By first row: the column and last row of each merge. openpyxl's streaming skips these."""
-    merges: dict[int, list[tuple[int, int]]] = {}
-    with sheet._get_source() as source:
-        text = b""
-        while chunk := source.read(1 << 20):
-            text = text[-200:] + chunk
-            for column, first, last in _MERGE.findall(text):
-                merge = (column_index_from_string(column.decode()) - 1, int(last))
-                merges.setdefault(int(first), []).append(merge)
-    return merges
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        if number > MAX_SHEET_ROWS:
+            raise ConfigError(
+                f"Sheet {sheet.title} is over the limit of {MAX_SHEET_ROWS:,} rows. Save it as CSV."
+            )
+        if cells:
+            yield number, cells
 
 
 def _value(cell: Any) -> Any:

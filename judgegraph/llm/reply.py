@@ -6,20 +6,17 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 MAX_REPLY_CHARS = 1_000_000
-_MAX_BROKEN_OBJECTS = 1_000
+# Each broken object is read again from the next brace inside it, so that work has a bound.
+_MAX_WASTED_CHARS = 4_000_000
+_LEAST_WASTE = 4_000
+# No question asks for more.
+_MOST_KEYS = 1_000
 _OBJECT_OR_TAG = re.compile(r"""\{\s*["'}]|</?think(?:ing)?>|\[/?THINK\]""")
 _OPENS_THINKING = re.compile(r"\s*(<think|\[THINK)")
 
 
 class InvalidReply(Exception):
     """The reply cannot be used. The message tells the model what to mend."""
-
-
-class _Conflict:
-    """Stands for a key that was given two different values, and fails every validation."""
-
-    def __repr__(self) -> str:
-        return "two different values"
 
 
 def read_object(reply: str, judged_text: str) -> dict[str, Any]:
@@ -36,7 +33,7 @@ def read_object(reply: str, judged_text: str) -> dict[str, Any]:
         raise InvalidReply("The reply held no JSON object.")
     answer = objects[0]
     if answer is None or None in objects:
-        raise InvalidReply("The reply was not valid JSON.")
+        raise InvalidReply("The reply was not valid JSON, or gave one key two different values.")
     if any(other != answer for other in objects):
         raise InvalidReply("The reply held several different JSON objects. Give only your own.")
     if answer and _stands_in(judged_text, answer):
@@ -91,8 +88,8 @@ def _after_thinking(reply: str, judged_text: str) -> list[dict[str, Any] | None]
 
 def _scan(text: str) -> Iterator[dict[str, Any] | str | None]:
     """In order: each object, None for a broken one, and each thinking tag outside the objects."""
-    decoder = json.JSONDecoder(object_pairs_hook=_mark_conflicts, strict=False)
-    position = broken = 0
+    decoder = json.JSONDecoder(object_pairs_hook=_without_conflicts, strict=False)
+    position = wasted = 0
     while start := _OBJECT_OR_TAG.search(text, position):
         position = start.end()
         if not start[0].startswith("{"):
@@ -100,26 +97,34 @@ def _scan(text: str) -> Iterator[dict[str, Any] | str | None]:
             continue
         try:
             found, position = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            found, broken = None, broken + 1
+        except (ValueError, RecursionError) as error:
+            reached = error.pos if isinstance(error, json.JSONDecodeError) else len(text)
+            found, wasted = None, wasted + max(reached - start.start(), _LEAST_WASTE)
         yield found
-        if broken > _MAX_BROKEN_OBJECTS:
+        if wasted > _MAX_WASTED_CHARS:
             return
 
 
-def _mark_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        found[key] = value if found.get(key, value) == value else _Conflict()
+        if found.setdefault(key, value) is not value and found[key] != value:
+            raise ValueError(f"The key {key!r} has two different values.")
     return found
 
 
 def _stands_in(judged_text: str, answer: dict[str, Any]) -> bool:
-    if "{" not in judged_text or not all(key in judged_text for key in answer):
+    if "{" not in judged_text:
         return False
-    # The first test finds it with tidied quotes or stops, and the second with reordered keys.
-    written = json.dumps(answer, ensure_ascii=False, default=repr)
-    return _letters(written) in _letters(judged_text) or answer in _scan(judged_text)
+    has_its_keys = len(answer) <= _MOST_KEYS and all(key in judged_text for key in answer)
+    if (has_its_keys or "\\u" in judged_text) and answer in _scan(judged_text):
+        return True
+    if not has_its_keys:
+        return False
+    # Also with tidied quotes or stops, with its keys in another order, or inside another object.
+    letters = _letters(judged_text)
+    pairs = (json.dumps(pair, ensure_ascii=False) for pair in answer.items())
+    return all(_letters(pair) in letters for pair in pairs)
 
 
 def _letters(text: str) -> str:

@@ -1,9 +1,10 @@
 """Building a suite's judges: names become its models, tools and other judges."""
 
 from collections.abc import Iterator, Mapping
+from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgegraph.criteria.reading import names_a_file
 from judgegraph.graphs.catalogue import build_judge, find_type, options_of
@@ -15,10 +16,27 @@ from judgegraph.schema.errors import ConfigError, unknown
 
 Entry = dict[str, Any]
 
-_MAX_NESTING = 8
+MAX_JUDGE_NESTING = 8
+MAX_JUDGES_WITHIN = 1_000
 # The `tools` of these are the names of the agent's own.
 _ABOUT_A_RUNS_TOOLS = ("tools_called", "tools_not_called", "tool_order")
 _TAKE_FILES = ("rubric", "panel", "pairwise")
+
+
+class _Within(NamedTuple):
+    """The judges around a member, and a count of all that the outermost one holds."""
+
+    names: list[str]
+    members: Iterator[int]
+
+    def and_then(self, name: str) -> "_Within":
+        if len(self.names) > MAX_JUDGE_NESTING or (name and name in self.names):
+            raise ConfigError(f"It holds itself, or judges nested over {MAX_JUDGE_NESTING} deep.")
+        if next(self.members) > MAX_JUDGES_WITHIN:
+            raise ConfigError(
+                f"With its members' members, it holds over {MAX_JUDGES_WITHIN:,} judges."
+            )
+        return _Within([*self.names, name], self.members)
 
 
 class SuiteJudges:
@@ -47,9 +65,9 @@ class SuiteJudges:
         return judges
 
     def build(self, name: str, entry: Entry) -> Judge:
-        return self._build(entry, [name])
+        return self._build(entry, _Within([name], count(1)))
 
-    def _build(self, entry: Entry, within: list[str]) -> Judge:
+    def _build(self, entry: Entry, within: _Within) -> Judge:
         options = dict(entry)
         type = options.pop("type")
         if options.get("tools") is not None and type not in _ABOUT_A_RUNS_TOOLS:
@@ -72,7 +90,7 @@ class SuiteJudges:
             self._refuse_unused_models()
         return build_judge(type, options)
 
-    def _members(self, given: Any, within: list[str]) -> Any:
+    def _members(self, given: Any, within: _Within) -> Any:
         """Each is written out, or is the key of another of the suite's judges."""
         if isinstance(given, dict):
             return {name: self._member(entry, within) for name, entry in given.items()}
@@ -85,18 +103,16 @@ class SuiteJudges:
                 judge.spec.name = entry
         return judges
 
-    def _member(self, entry: Any, within: list[str]) -> Judge:
-        if len(within) > _MAX_NESTING or entry in within:
-            raise ConfigError(f"It holds itself, or judges nested over {_MAX_NESTING} deep.")
+    def _member(self, entry: Any, within: _Within) -> Judge:
         if isinstance(entry, str):
             if entry not in self.entries:
                 raise ConfigError(
                     f"{unknown('judge', entry, self.entries)} A type is written {{type: ...}}."
                 )
-            return self._build(self.entries[entry], [*within, entry])
+            return self._build(self.entries[entry], within.and_then(entry))
         if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
             raise ConfigError("Each of its judges needs a type, or is the name of another judge.")
-        return self._build(entry, [*within, ""])
+        return self._build(entry, within.and_then(""))
 
     def _files_in(self, options: Entry) -> Entry:
         found: Entry = {}
@@ -115,7 +131,7 @@ class SuiteJudges:
         folder = self._folder / user_path(str(checker.get("model")))
         return {**checker, "model": str(folder)} if folder.is_dir() else checker
 
-    def _seats_in(self, options: Entry, within: list[str]) -> Entry:
+    def _seats_in(self, options: Entry, within: _Within) -> Entry:
         found: Entry = {}
         if options.get("evaluators") is not None:
             found["evaluators"] = [
@@ -125,7 +141,7 @@ class SuiteJudges:
             found["meta_judge"] = self._seat(options["meta_judge"], within)
         return found
 
-    def _seat(self, given: Any, within: list[str]) -> Any:
+    def _seat(self, given: Any, within: _Within) -> Any:
         seat = given if isinstance(given, dict) else {"model": given}
         if "type" in seat:
             return self._member(seat, within)

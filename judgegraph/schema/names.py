@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 # For each field, groups of names from the most to the least telling. A dataset that holds two
 # names of its best group is ambiguous.
@@ -39,6 +40,7 @@ _FIELD_BY_NAME = {
 }
 
 
+@lru_cache(maxsize=1024)
 def normal_name(name: str) -> str:
     """`Generated Answer`, `generatedAnswer` and `generated-answer` as `generated_answer`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)

@@ -14,14 +14,18 @@ MAX_NESTING = 100
 class PlainCopier:
     """Copies the values of one case, and counts their size together."""
 
-    def __init__(self) -> None:
+    def __init__(self, whole: str = "case") -> None:
+        self._whole = whole
         self._chars = 0
 
     def copy(self, value: Any, *, lenient: bool = False, depth: int = 0) -> Any:
         """`value` as JSON data. When `lenient`, an object with no JSON form becomes its text."""
-        self._chars += len(value) if isinstance(value, str) else 1
-        if self._chars > MAX_CASE_CHARS:
-            raise ValueError(f"the case is larger than the limit of {MAX_CASE_CHARS:,} characters")
+        self._chars += (len(value) or 1) if isinstance(value, str) else 1
+        items = len(value) if isinstance(value, list) else 0  # Each will count at least one.
+        if self._chars + items > MAX_CASE_CHARS:
+            raise ValueError(
+                f"the {self._whole} is larger than the limit of {MAX_CASE_CHARS:,} characters"
+            )
         if depth > MAX_NESTING:
             raise ValueError(f"the value is nested deeper than the limit of {MAX_NESTING} levels")
 
@@ -58,7 +62,7 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _whole_characters(text: str) -> str:
     try:
-        return text.encode().decode()
+        return text if type(text) is str and text.isascii() else text.encode().decode()
     except UnicodeEncodeError as error:
         raise ValueError(
             f"the text holds half of a character ({text[error.start]!a}) at offset {error.start}, "

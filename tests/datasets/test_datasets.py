@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy
 import openpyxl
 import pandas
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from judgegraph import Case, ConfigError, check, evaluate, hallucination, rubric
 from judgegraph.datasets.cells import contexts_in
 from judgegraph.datasets.dataset import Dataset
+from judgegraph.datasets.documents import read_document
 from judgegraph.datasets.survey import Demands, Need
 from judgegraph.testing import ScriptedModel, labelled
 
@@ -239,6 +242,15 @@ BAD_FILES = [
     ("a.jsonl", '{"output": "a", "answer": "b"}\n{"answer": "c"}', "line 2: 'answer' would be"),
     ("a.json", '{"output": "x.csv", "cases": [{"output": "a"}]}', "one case, or a list"),
     ("a.xlsx", "not a workbook", "Not a readable .xlsx"),
+    ("a.parquet", "not a table", "Not a readable Parquet"),
+    (
+        "a.yaml",
+        "name: a\ninput: !!bool maybe",
+        "line 2: Not valid YAML: a value that starts with !",
+    ),
+    ("a.yaml", "input: !!timestamp soon", "tags are not read"),
+    ("a.yaml", 'input: "\\UFFFFFFFF"', "a.yaml: "),
+    ("a.yaml", 'name: "\\ud83d"\ninput: x', "half of a character"),
     ("a.pdf", "", "Expected a file that ends in"),
 ]
 
@@ -328,3 +340,34 @@ def test_a_file_that_shrinks_during_the_run_gives_no_report():
     name = text_file("a.jsonl", (json.dumps({"output": "x" * 9_000}) + "\n") * 50)
     with pytest.raises(ConfigError, match=r"a\.jsonl"):
         evaluate(name, check(lambda case: bool(text_file(name, ""))), concurrency=1)
+
+
+def test_a_cell_that_falls_apart_into_known_names_does_not_choose_the_separator():
+    rows = [("a\toutput\tturns\tid\tb", "c")]
+    [case] = read(table_file("a.tsv", [("input", "output"), *rows], delimiter="|"))
+    assert (case.input, case.output) == rows[0]
+
+
+@pytest.mark.parametrize(
+    "cell", ['[\xa0"' + '\\"' * 200_000 + "]", f"['a', {10**400}+1j]"], ids=["quotes", "overflow"]
+)
+def test_a_cell_that_only_starts_like_a_list_is_one_context(cell):
+    assert contexts_in(cell) == [cell]
+
+
+@pytest.mark.parametrize("written", ["10:30", "1:30.5", "007", "0x1F", "no", "2026-03-01", "="])
+def test_yaml_that_only_looks_like_a_number_or_a_truth_value_is_read_as_written(written):
+    assert read_document(Path(text_file("a.yaml", f"input: {written}"))) == {"input": written}
+
+
+def test_yaml_keeps_its_numbers_truth_values_and_merges():
+    written = "a: &a {b: [0, -1_000, 0.5, 1.0e+3, true, null, !!str 5]}\nc: {<<: *a}"
+    values = {"b": [0, -1000, 0.5, 1000.0, True, None, "5"]}
+    assert read_document(Path(text_file("a.yaml", written))) == {"a": values, "c": values}
+
+
+def test_a_date_in_parquet_that_python_cannot_hold_is_a_setup_error():
+    dates = pyarrow.array([2**31 - 1], pyarrow.date32())
+    parquet.write_table(pyarrow.table({"output": ["x"], "at": dates}), "a.parquet")
+    with pytest.raises(ConfigError, match="Not a readable Parquet"):
+        read("a.parquet")

@@ -305,3 +305,32 @@ def test_a_call_that_openai_ran_is_read_from_a_langchain_block():
 
 def test_a_question_alone_is_no_empty_answer():
     assert Case(trace=[ASK]).output is None
+
+
+def test_a_number_too_large_for_a_time_is_a_setup_error():
+    with pytest.raises(ConfigError, match="wrong form"):
+        Trace.read({"input": "Hi", "output": "Hello", "duration_ms": 10**400})
+
+
+def test_a_response_that_holds_itself_is_a_setup_error():
+    response = {"object": "response", "output": []}
+    response["output"].append(response)
+    with pytest.raises(ConfigError, match="nested too deeply"):
+        Trace.read(response)
+
+
+def test_arguments_that_no_case_can_hold_are_refused_and_not_dropped():
+    with pytest.raises(ConfigError, match="half of a character"):
+        Trace.read([{"name": "pay", "args": {"to": "\ud83d"}}])
+
+
+def test_a_response_without_a_reply_does_not_rewrite_the_one_before():
+    thought = {"object": "response", "model": "b", "output": [{"type": "reasoning"}]}
+    trace = Trace.read([{"role": "assistant", "content": "Hi", "model": "a"}, ASK, thought])
+    assert [call.model for call in trace.model_calls] == ["a"]
+
+
+def test_the_texts_of_one_reply_are_joined_in_order():
+    items = [{"type": "message", "role": "assistant", "content": text} for text in "abc"]
+    trace = Trace.read([*items, ASK, *items[1:]])
+    assert [call.text for call in trace.model_calls] == ["a\n\nb\n\nc", "b\n\nc"]

@@ -1,13 +1,12 @@
 """The rows that a Dingo configuration names, each kept whole as a case's metadata."""
 
-import codecs
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from judgegraph.datasets.csv_files import read_csv
 from judgegraph.datasets.files import explained, read_file
-from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, too_long
+from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, lines_of, too_long
 from judgegraph.datasets.tables import IsKnown
 from judgegraph.runs.dingo.config import CsvOptions, DatasetOptions, DingoConfig
 from judgegraph.schema.errors import ConfigError
@@ -60,7 +59,7 @@ def _read(file: Path, options: DatasetOptions, is_known: IsKnown) -> Iterator[Ro
 
 def _lines(file: Path) -> Iterator[Row]:
     with file.open(encoding="utf-8-sig") as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARS + 1), ""), start=1):
+        for number, line in enumerate(lines_of(text), start=1):
             place = f"line {number}"
             yield (
                 too_long(place)
@@ -71,9 +70,9 @@ def _lines(file: Path) -> Iterator[Row]:
 
 def _table(file: Path, options: CsvOptions, is_known: IsKnown) -> Iterator[Row]:
     try:
-        encoding = codecs.lookup(options.encoding).name
-    except LookupError:
+        is_utf8 = "é".encode(options.encoding, "replace") == "é".encode()
+    except (LookupError, ValueError):
         raise ConfigError(f"csv_config: Unknown encoding {options.encoding!r}.") from None
     separator = options.delimiter or ("\t" if options.dialect == "excel-tab" else ",")
-    with file.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as text:
+    with file.open(encoding="utf-8-sig" if is_utf8 else options.encoding, newline="") as text:
         yield from read_csv(text, is_known, separator)

@@ -19,6 +19,8 @@ from judgegraph.schema.formats.values import Fields, fields_of, name_and_argumen
 from judgegraph.schema.plain import PlainCopier
 from judgegraph.schema.trace import Trace, outcome_of
 
+# No more fit in a case. Counting them refuses a longer trace before it is built.
+MAX_STEPS = 200_000
 _KINDS = "chat messages, Responses items, tool calls or an evaldeck trace"
 
 
@@ -28,7 +30,9 @@ def read_trace(run: Any, copier: PlainCopier) -> Trace:
         trace = Trace.model_validate(copier.copy(_fields(run), lenient=True))
     except ValidationError as error:
         raise ValueError(explain(error)) from None
-    except (TypeError, AttributeError, LookupError):
+    except RecursionError:
+        raise ValueError("The trace is nested too deeply.") from None
+    except (TypeError, AttributeError, LookupError, OverflowError):
         raise ValueError(f"Expected {_KINDS}, and a field has the wrong form.") from None
     return trace.model_copy(update={"outcome": trace.outcome or outcome_of(trace.steps)})
 
@@ -36,7 +40,7 @@ def read_trace(run: Any, copier: PlainCopier) -> Trace:
 def _fields(run: Any) -> Any:
     if isinstance(run, Trace):
         return run.model_dump(exclude_defaults=True)
-    draft, fields = Draft(), fields_of(run)
+    draft, fields = Draft(MAX_STEPS), fields_of(run)
     about: dict[str, Any] = {}
     if fields is None:
         _read_items(run.tolist() if hasattr(run, "tolist") else run, draft)
@@ -60,6 +64,7 @@ def _read_items(items: Any, draft: Draft) -> None:
             _read_item(_unwrapped(item), draft, responses)
         except ValueError as error:
             raise ValueError(f"item {number}: {error}") from None
+    responses.join_texts()
 
 
 def _read_item(item: Fields, draft: Draft, responses: ResponseItems) -> None:
@@ -80,11 +85,11 @@ def _read_item(item: Fields, draft: Draft, responses: ResponseItems) -> None:
 
 
 def _read_response(response: Fields, draft: Draft, responses: ResponseItems) -> None:
-    responses.reply = None
+    responses.reply, first = None, len(draft.steps)
     for item in response["output"]:
         _read_item(_unwrapped(item), draft, responses)
-    replies = (step for step in reversed(draft.steps) if step["type"] == "model_call")
-    if response["output"] and (reply := next(replies, None)):
+    replies = (step for step in reversed(draft.steps[first:]) if step["type"] == "model_call")
+    if reply := next(replies, None):
         reply |= about_the_reply(response) | {"text": reply["text"]}
         if response.get("status") in ("incomplete", "failed", "cancelled"):
             reply["error"] = f"The response is {response['status']}."

@@ -16,7 +16,8 @@ _STRUCTURED_RESPONSE = "Returning structured response:"
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, max_steps: int | None = None) -> None:
+        self._max_steps = max_steps
         self.steps: list[Step] = []
         self.turn = 0
         # The calls that have no result yet: by id, and those of the latest turn by name.
@@ -25,6 +26,8 @@ class Draft:
         self._last_of_tool: dict[str, Step] = {}
 
     def add(self, type: str, **fields: Any) -> Step:
+        if len(self.steps) == self._max_steps:
+            raise ValueError(f"The trace is longer than the limit of {self._max_steps:,} steps.")
         self.steps.append({"type": type, **fields})
         return self.steps[-1]
 

@@ -104,8 +104,9 @@ def read_calls(message: Fields, draft: Draft, agent: str | None) -> None:
     blocks = _blocks(message.get("content"), _CALL_BLOCKS)
     for call in [*(b for b in blocks if first_of(b, "call_id", "id") not in ids), *calls]:
         draft.call(*name_and_arguments(call), first_of(call, "call_id", "id"), agent)
+    ids.discard(None)
     for block in _blocks(message.get("content"), ("_call",)):
-        if not block["type"].endswith(_CALL_BLOCKS) and block.get("call_id") not in ids - {None}:
+        if not block["type"].endswith(_CALL_BLOCKS) and block.get("call_id") not in ids:
             read_item_of_a_call(block, draft)
     for block in _blocks(message.get("content"), ("tool_result",)):
         read_result(block, draft)

@@ -13,6 +13,7 @@ class ResponseItems:
         # The model call that further items belong to, until a result or a user's message comes.
         self.reply: Step | None = None
         self._approvals: dict[str, Step] = {}
+        self._more_texts: list[tuple[Step, list[str]]] = []
 
     def read(self, item: Fields) -> bool:
         """False if it is no item that only this API has."""
@@ -38,6 +39,11 @@ class ResponseItems:
             return kind in _WITHOUT_A_STEP
         return True
 
+    def join_texts(self) -> None:
+        """Once all items are read, since joining at each would copy the text again and again."""
+        for reply, texts in self._more_texts:
+            reply["text"] = "\n\n".join(filter(None, [reply["text"], *texts]))
+
     def _continues(self, item: Fields) -> bool:
         return self.reply is not None and role_of(item) == "assistant" and "usage" not in item
 
@@ -49,7 +55,9 @@ class ResponseItems:
 
     def _read_text(self, item: Fields) -> None:
         reply, text = self._replying(), about_the_reply(item)["text"]
-        if self._draft.steps[-1] is reply:
-            reply["text"] = "\n\n".join(filter(None, [reply["text"], text]))
-        else:
+        if self._draft.steps[-1] is not reply:
             self._draft.add("message", role="assistant", text=text)
+        elif self._more_texts and self._more_texts[-1][0] is reply:
+            self._more_texts[-1][1].append(text)
+        else:
+            self._more_texts.append((reply, [text]))

@@ -72,7 +72,7 @@ def name_and_arguments(call: Fields) -> tuple[Any, Any]:
     return fields.get("name"), first_of(fields, *_NAMES_OF_ARGUMENTS)
 
 
-def arguments_in(given: Any) -> dict[str, Any] | str:
+def arguments_in(given: Any) -> Any:
     """An object, or else the text that should have been one."""
     if given is None or (isinstance(given, str) and not given.strip()):
         return {}
@@ -81,7 +81,7 @@ def arguments_in(given: Any) -> dict[str, Any] | str:
             strict_json(given) if isinstance(given, str) else given, lenient=True
         )
     except ValueError:
-        args = None
+        return given  # Data that is past a case's limits is refused when the trace is copied.
     return args if isinstance(args, dict) else given if isinstance(given, str) else as_text(args)
 
 

@@ -1,0 +1,67 @@
+"""Reading YAML as the JSON data that its writer meant, within bounds."""
+
+import re
+from typing import Any
+
+import yaml
+
+MAX_VALUES = 100_000
+
+# YAML 1.1 reads more than these: `no` as false, `10:30` as 630 and `010` as 8.
+_SPELLINGS = {
+    "bool": re.compile("true|false", re.IGNORECASE),
+    "int": re.compile(r"[-+]?(0|[1-9][0-9_]*)"),
+    "float": re.compile(r"[^:]*"),
+    "null": re.compile(r".*"),
+    "merge": re.compile("<<"),
+}
+
+
+def read_yaml(text: str) -> Any:
+    return yaml.load(text, _Loader)
+
+
+class _Loader(yaml.SafeLoader):
+    """Keys are text and unique, there are no tags, and aliases cannot multiply a file."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._values = 0
+        self._values_by_anchor: dict[str, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        before, is_an_alias = self._values, isinstance(event, yaml.AliasEvent)
+        if not is_an_alias and event.tag not in (None, self.DEFAULT_SCALAR_TAG):
+            problem = "a value that starts with ! needs quotes, as tags are not read"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+        node = super().compose_node(parent, index)
+        if isinstance(node, yaml.MappingNode) and not is_an_alias:
+            _check_keys(node)
+        if is_an_alias:  # One that has no count yet is inside its own anchor, and has no end.
+            self._values += self._values_by_anchor.get(event.anchor, MAX_VALUES)
+        elif index is not None or not isinstance(parent, yaml.MappingNode):  # Not a key.
+            self._values += 1
+        if event.anchor and not is_an_alias:
+            self._values_by_anchor[event.anchor] = max(1, self._values - before)
+        if self._values > MAX_VALUES:
+            raise ValueError(f"With its aliases, the file has over {MAX_VALUES:,} values")
+        return node
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        spelling = _SPELLINGS.get(tag.rpartition(":")[2])
+        is_meant = kind is not yaml.ScalarNode or (spelling and spelling.fullmatch(value))
+        return tag if is_meant else self.DEFAULT_SCALAR_TAG
+
+
+def _check_keys(mapping: yaml.MappingNode) -> None:
+    seen = set()
+    for key, _ in mapping.value:
+        if not isinstance(key, yaml.ScalarNode) or key.value in seen:
+            problem = "a key must be text, and may appear only once"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        seen.add(key.value)
+        if not key.tag.endswith(":merge"):
+            key.tag = yaml.SafeLoader.DEFAULT_SCALAR_TAG

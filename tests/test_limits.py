@@ -1,0 +1,293 @@
+"""Input far past each limit is refused under a cap on memory, and input just under it is read."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+import openpyxl
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_DATA")
+
+MILLION = 1_000_000
+ADDRESS = re.compile(r"http://127\.0\.0\.1:\d+")
+NOT_OURS = ("JUDGEGRAPH_", "LANGCHAIN_", "LANGSMITH_")
+CAP = 768 * 2**20
+CAPPED = f"""
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, ({CAP}, {CAP}))
+from judgegraph.cli.app import app
+"""
+# Runs the command once for each line that it is sent.
+RUN_EACH = """
+import contextlib, io, json, os, signal, sys
+for line in sys.stdin:
+    signal.alarm(300)
+    folder, arguments = json.loads(line)
+    os.chdir(folder)
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+        try:
+            app(arguments, prog_name="judgegraph")
+        except SystemExit as ended:
+            code = ended.code
+        except Exception as error:
+            code = repr(error)[:200]
+    print(json.dumps([code, " ".join(printed.getvalue().split())]), flush=True)
+"""
+
+
+def text(name, *pieces):
+    with Path(name).open("w", encoding="utf-8") as file:
+        file.writelines(pieces)
+    return name
+
+
+def endless(name, opening=""):
+    """Two gigabytes with no line break, which take no room on the disk."""
+    with Path(text(name, opening)).open("r+b") as file:
+        file.truncate(2 * 2**30)
+    return name
+
+
+def row(**cells):
+    return text("a.jsonl", json.dumps({"output": "x", **cells}))
+
+
+def cell(column, content):
+    return text("a.csv", f'output,{column}\nx,"', content.replace('"', '""'), '"\n')
+
+
+def nested(depth, opening="[", closing="]"):
+    return f"{opening * depth}1{closing * depth}"
+
+
+def aliases(first, each, levels):
+    """Anchors that each hold the one before, where `each` has a star."""
+    later = (f"  a{n + 1}: &a{n + 1} {each.replace('*', f'*a{n}')}\n" for n in range(levels))
+    return f"  a0: &a0 {first}\n{''.join(later)}"
+
+
+def suite(judges):
+    return text("suite.yaml", f"dataset: {row()}\njudges:\n", judges)
+
+
+def case_file(metadata):
+    return text("case.yaml", "input: x\nmetadata:\n", metadata)
+
+
+def judges_within_judges(width, depth):
+    members = ", ".join(f"m{number}: j{{0}}" for number in range(width))
+    levels = [
+        f"  j{level}: {{type: all_of, judges: {{{members.format(level + 1)}}}}}\n"
+        for level in range(depth)
+    ]
+    return suite(f"{''.join(levels)}  j{depth}: {{type: length, max: 9}}")
+
+
+@cache
+def workbook_parts():
+    book, file = openpyxl.Workbook(), BytesIO()
+    book.active.append(["output"])
+    book.active.append([1])
+    book.save(file)
+    with zipfile.ZipFile(file) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def workbook(before, *pieces):
+    """With the pieces put in where a part holds `before`."""
+    with zipfile.ZipFile("a.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, part in workbook_parts().items():
+            head, found, tail = part.partition(before)
+            with archive.open(name, "w") as member:
+                member.writelines([head, *pieces, found, tail] if found else [part])
+    return "a.xlsx"
+
+
+def columns(**arrays):
+    parquet.write_table(pyarrow.table(arrays), "a.parquet", compression="zstd", store_schema=False)
+    return "a.parquet"
+
+
+def repeated(value, times):
+    return pyarrow.DictionaryArray.from_arrays([0] * times, [value])
+
+
+def call_with(args):
+    return [{"role": "assistant", "tool_calls": [{"name": "look", "args": args}]}]
+
+
+class Trial(NamedTuple):
+    make: object
+    says: str = ""
+    exit_code: int = 2
+    judge: str = "valid_json"
+
+    def arguments(self):
+        name = self.make()
+        options = {"suite": [], "case": ["--target", "textwrap:dedent", "--judge", "completed"]}
+        return ["run", name, *options.get(Path(name).stem, ["--judge", self.judge])]
+
+
+ROW = "limit of 32,000,000 characters"
+CASE = "limit of 5,000,000 characters"
+DEEP = "nested (too deeply|deeper than the limit of 100)"
+FILE = "limit of 2,000,000 characters"
+VALUES = "over 100,000 values"
+TEN = f"[{'*, ' * 10}]"
+ROWS_END = b"</sheetData>"
+TEXT_CELL = b'<row><c t="inlineStr"><is><t>', b"</t></is></c></row>"
+PAST = {
+    "endless jsonl": Trial(lambda: endless("a.jsonl"), ROW),
+    "endless json": Trial(lambda: endless("a.json", '[{"output": "'), ROW),
+    "endless csv": Trial(lambda: endless("a.csv", "output\n"), ROW),
+    "endless suite": Trial(lambda: endless("suite.yaml"), FILE),
+    "csv row of many lines": Trial(
+        lambda: text("a.csv", "input,output\n", *[f'"{"x" * 999}\n",' * 1_000] * 100), ROW
+    ),
+    "large case": Trial(lambda: row(output="x" * 30 * MILLION), CASE),
+    "large cases in a csv": Trial(
+        lambda: text("a.csv", "output\n", *["x " * 3 * MILLION + "\n"] * 30), CASE
+    ),
+    "case of empty texts": Trial(lambda: row(more=[""] * 7 * MILLION), CASE),
+    "python cell": Trial(lambda: cell("trace", f"['a'{',1' * 2 * MILLION}]"), "not valid"),
+    "deep jsonl": Trial(lambda: text("a.jsonl", '{"output": ', nested(MILLION), "}"), DEEP),
+    "deep json": Trial(lambda: text("a.json", nested(MILLION)), DEEP),
+    "deep cell": Trial(lambda: cell("metadata", nested(500, '{"a":', "}")), DEEP),
+    "deeper cell": Trial(lambda: cell("metadata", nested(MILLION, '{"a":', "}")), "not valid"),
+    "deep arguments": Trial(lambda: row(trace=call_with({"a": json.loads(nested(500))})), DEEP),
+    "deep suite": Trial(lambda: suite(f"  a: {nested(500_000)}"), DEEP),
+    "deep json suite": Trial(
+        lambda: text("suite.json", '{"dataset": "a", "target": ', nested(800), "}"), DEEP
+    ),
+    "deep aliases": Trial(lambda: suite(aliases("1", "[" * 90 + "*" + "]" * 90, 40)), DEEP),
+    "long trace": Trial(lambda: row(trace=["a"] * 6 * MILLION), "limit of 200,000 steps"),
+    "aliases in a suite": Trial(lambda: suite(aliases("x", TEN, 30)), VALUES),
+    "aliases in a case file": Trial(lambda: case_file(aliases("x", TEN, 30)), VALUES),
+    "merged aliases": Trial(lambda: suite(aliases("{a: 1}", f"{{<<: {TEN}}}", 30)), VALUES),
+    "alias of itself": Trial(lambda: suite("  a: &a [*a]"), VALUES),
+    "aliases of a long text": Trial(
+        lambda: suite(aliases("x" * MILLION, TEN, 4) + "  b: {type: rubric, model: *a4}"), CASE
+    ),
+    "many values": Trial(lambda: suite(f"  a: [{'1,' * 900_000}]"), VALUES),
+    "judges that multiply": Trial(lambda: judges_within_judges(50, 7), "over 1,000 judges"),
+    "inflating workbook": Trial(
+        lambda: workbook(ROWS_END, *[b" " * MILLION] * 1_001), "limit of 1,000,000,000 bytes"
+    ),
+    "inflating cell": Trial(
+        lambda: workbook(ROWS_END, TEXT_CELL[0], *[b"x" * MILLION] * 500, TEXT_CELL[1]),
+        "limit of 32,000,000 bytes",
+    ),
+    "inflating row": Trial(
+        lambda: workbook(ROWS_END, b"<row>", b"<c/>" * 7 * MILLION, b"</row>"), "500,000 tags"
+    ),
+    "inflating styles": Trial(
+        lambda: workbook(b"</cellXfs>", b"<xf/>" * 5 * MILLION), "500,000 tags"
+    ),
+    "vast row number": Trial(
+        lambda: workbook(ROWS_END, b'<row r="4000000000"/>'), "limit of 1,048,576 rows"
+    ),
+    "inflating parquet cell": Trial(
+        lambda: columns(output=["x" * 300 * MILLION]), "limit of 32,000,000 bytes"
+    ),
+    "inflating parquet dictionary": Trial(
+        lambda: columns(output=repeated("x" * 10 * MILLION, 1_000)), CASE
+    ),
+    "many claims": Trial(
+        lambda: row(output="It opens. " * 400_000, contexts=["It opens."]),
+        "400,000 sentences, and the limit is 2,000",
+        exit_code=3,
+        judge="hallucination",
+    ),
+}
+UNDER = {
+    "case": lambda: row(output="1", input="x" * 4_999_900),
+    "row": lambda: text("a.jsonl", '{"output": "1"', " " * 31_999_900, "}"),
+    "row of an array": lambda: text("a.json", '[{"output": "1"', " " * 31_999_900, "}]"),
+    "row of a csv": lambda: text("a.csv", "input,output\nx,", " " * 31_999_900, "1\n"),
+    "nesting": lambda: row(output="1", more=json.loads(nested(99))),
+    "suite": lambda: suite(f"  a: {{type: length, max: 9}}\n#{'x' * 1_999_900}"),
+    "aliases": lambda: case_file(aliases(f"[{'1, ' * 7}]", TEN, 4)),
+    "judges within judges": lambda: judges_within_judges(1, 8),
+    "vast dimension": lambda: workbook(b"<dimension", b'<dimension ref="A1:XFD1048576"/>'),
+    "last row": lambda: workbook(ROWS_END, b'<row r="1048576"><c><v>1</v></c></row>'),
+    "parquet": lambda: columns(output=["1"], input=["x" * 4_999_900]),
+}
+
+
+def start(code, *arguments):
+    # Each thread's stack counts toward the cap, and these libraries start one for every core.
+    threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    return subprocess.Popen(
+        [sys.executable, "-u", "-c", CAPPED + code, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env={k: v for k, v in os.environ.items() if not k.startswith(NOT_OURS)} | threads,
+    )
+
+
+@pytest.fixture(scope="module")
+def capped():
+    """Gives the exit code and the output of a trial. One process runs them all."""
+    with start(RUN_EACH) as process:
+
+        def run(trial):
+            print(json.dumps([str(Path.cwd()), trial.arguments()]), file=process.stdin, flush=True)
+            for_the_trial = process.stdout.readline()
+            for file in Path().glob("a.*"):
+                file.unlink()
+            return json.loads(for_the_trial)
+
+        yield run
+
+
+@pytest.mark.parametrize("trial", PAST.values(), ids=PAST)
+def test_input_far_past_a_limit_is_refused_under_the_cap(capped, trial):
+    exit_code, output = capped(trial)
+    assert exit_code == trial.exit_code, output
+    assert re.search(trial.says, output)
+    assert len(output) < 4_000
+
+
+@pytest.mark.parametrize("make", UNDER.values(), ids=UNDER)
+def test_input_just_under_a_limit_is_judged_under_the_cap(capped, make):
+    exit_code, output = capped(Trial(make))
+    assert exit_code == 0, output
+
+
+def test_as_many_claims_as_the_limit_are_judged_under_the_cap(capped):
+    claims = {"output": "It opens. " * 2_000, "contexts": ["It opens."]}
+    exit_code, output = capped(Trial(lambda: row(**claims), judge="hallucination"))
+    assert exit_code == 0, output
+
+
+def test_a_server_under_the_cap_refuses_each_large_body_and_carries_on():
+    name = suite("  short: {type: length, max: 9}")
+    with start("app()", "serve", name, "--port", "0") as process:
+        try:
+            url = next(found[0] for line in process.stdout if (found := ADDRESS.search(line)))
+
+            def post(content):
+                address = f"{url}/v1/judges/short"
+                response = httpx.post(address, content=content, timeout=300, trust_env=False)
+                return f"{response.status_code} {response.text}"
+
+            assert re.match("413 .*limit of 10,000,000 bytes", post([b" " * MILLION] * 1_000))
+            assert re.match("413 .*limit of 10,000,000 bytes", post(b" " * 50 * MILLION))
+            assert re.match(f"422 .*{DEEP}", post(nested(4 * MILLION)))
+            assert re.match(f"422 .*{CASE}", post(json.dumps({"output": "x" * 9 * MILLION})))
+            assert re.match('200 .*"pass"', post('{"output": "x"}'.ljust(10 * MILLION)))
+        finally:
+            process.terminate()
