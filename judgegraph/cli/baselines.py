@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from judgegraph.cli.outputs import check_outputs, write_text
-from judgegraph.cli.terminal import existing_store, say
+from judgegraph.cli.stores import existing_store, transaction_in
+from judgegraph.cli.terminal import say
 from judgegraph.runs.browsing import find_run, run_named
 from judgegraph.runs.promoted import promote, promoted_runs, results_of
 from judgegraph.runs.wording import counted
@@ -11,7 +12,7 @@ from judgegraph.schema.errors import ConfigError, unknown
 
 
 def promote_command(name: str, location: str) -> None:
-    with existing_store(location) as store, store.transaction() as connection:
+    with transaction_in(location) as connection:
         run = run_named(connection, name)
         earlier = promoted_runs(connection).get(run.name, run.id)
         promote(connection, run)
@@ -31,13 +32,16 @@ def export_command(file: Path, name: str | None, location: str) -> None:
         if (name := name or next(iter(promoted))) not in promoted:
             raise ConfigError(unknown("baseline", name, promoted))
         results = results_of(connection, find_run(connection, promoted[name]))
-    if (
-        file.exists()
-        and b"judgegraph_baseline" not in file.read_bytes()[:1_000]
-        and file.stat().st_size
-    ):
+    if _holds_something_else(file):
         raise ConfigError(
             f"{file} is not a baseline, and would be overwritten. Choose another name."
         )
     write_text("FILE", file, results.as_text())
     say(f"Wrote {results.source}, the baseline of {name}, to {file}.")
+
+
+def _holds_something_else(file: Path) -> bool:
+    if not file.exists() or not file.stat().st_size:
+        return False
+    with file.open("rb") as opened:
+        return b"judgegraph_baseline" not in opened.read(1_000)

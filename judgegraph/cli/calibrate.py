@@ -13,7 +13,8 @@ from judgegraph.cli.flags import Flags
 from judgegraph.cli.outputs import check_outputs, write_text
 from judgegraph.cli.promotions import as_promoted
 from judgegraph.cli.setup import is_a_suite, setup_for
-from judgegraph.cli.terminal import existing_store, say
+from judgegraph.cli.stores import transaction_in
+from judgegraph.cli.terminal import say
 from judgegraph.runs.browsing import (
     find_verdict,
     names_a_run,
@@ -41,11 +42,10 @@ def calibrate_command(
         raise ConfigError(f"--agreement: Expected a rate between 0.5 and 1, found {agreement:g}.")
     if passing and labels is None:
         raise ConfigError("--pass-label goes with --labels. Feedback knows what its labels mean.")
-    source = "the feedback" if labels is None else labels
-    source = f"the column {labels}" if labels and not is_a_file(labels) else source
+    source = _source_of(labels)
     results = []
     for subject in _subjects(flags, Asked(flags.judge or [], labels, passing)):
-        with existing_store(flags.store) as store, store.transaction() as connection:
+        with transaction_in(flags.store) as connection:
             result = calibrate(connection, subject.run, subject.truths, source, agreement)
             result.notes += subject.notes
             if result.balanced_accuracy:  # An outage must not replace what was measured before.
@@ -64,6 +64,12 @@ def calibrate_command(
     return COULD_NOT_JUDGE
 
 
+def _source_of(labels: str | None) -> str:
+    if labels is None:
+        return "the feedback"
+    return labels if is_a_file(labels) else f"the column {labels}"
+
+
 def _subjects(flags: Flags, asked: Asked) -> Iterator[Subject]:
     location = locate(flags.store)
     inputs = [flags.source, location.file, Path(asked.labels or flags.source)]
@@ -71,12 +77,13 @@ def _subjects(flags: Flags, asked: Asked) -> Iterator[Subject]:
         if flags.criterion or flags.model or flags.base_url or flags.field:
             raise ConfigError("A stored run is not judged again, so it takes no model or fields.")
         check_outputs([("--out", flags.out)], inputs)
-        with existing_store(flags.store) as store, store.transaction() as connection:
+        with transaction_in(flags.store) as connection:
             return iter(list(in_a_run(connection, run_named(connection, str(flags.source)), asked)))
     has_names = is_a_suite(flags.source)
     setup = setup_for(replace(flags, judge=None) if has_names else flags)
     check_outputs([("--out", flags.out)], [*inputs, *setup.files()])
-    asked = asked if has_names or not flags.judge else replace(asked, judges=list(setup.judges))
+    if flags.judge and not has_names:  # --judge gave types, from which the judges got their names.
+        asked = replace(asked, judges=list(setup.judges))
     return judged_anew(as_promoted(setup, location), location, asked)
 
 

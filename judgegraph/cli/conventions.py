@@ -20,7 +20,7 @@ StoreUrl = Annotated[
     Option(
         metavar="URL",
         envvar="JUDGEGRAPH_STORE",
-        help="A SQLite file or folder, or postgresql://...",
+        help="A SQLite file or folder, or a postgresql:// URL.",
     ),
 ]
 Criterion = Annotated[

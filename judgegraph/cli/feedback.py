@@ -4,10 +4,12 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from judgegraph.cli.terminal import existing_store, say
+from judgegraph.cli.outputs import write_text
+from judgegraph.cli.stores import existing_store
+from judgegraph.cli.terminal import say
 from judgegraph.runs.browsing import run_named
 from judgegraph.runs.location import locate
-from judgegraph.runs.review.exporting import exported, write_rows
+from judgegraph.runs.review.exporting import as_json_lines, exported
 from judgegraph.runs.review.feedback import all_feedback
 from judgegraph.runs.review.importing import Importer
 from judgegraph.runs.shelf import Shelf
@@ -27,11 +29,7 @@ def export_command(file: Path, judge: str | None, location: str) -> None:
     if not rows:
         about = unknown("judge", judge, judges) if judge and judges else "Nothing was written."
         raise ConfigError(f"There is no such feedback in {store.location}. {about}")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_rows(rows, file)
-    except OSError as error:
-        raise ConfigError(f"{file}: {error.strerror}.") from None
+    write_text("FILE", file, as_json_lines(rows))
     say(f"Wrote {counted(len(rows), 'label')} to {file}.")
 
 

@@ -5,7 +5,8 @@ from contextlib import closing
 
 from sqlalchemy import ColumnElement
 
-from judgegraph.cli.terminal import existing_store, say
+from judgegraph.cli.stores import existing_store, transaction_in
+from judgegraph.cli.terminal import say
 from judgegraph.production import roster
 from judgegraph.production.endings import drop, retry
 from judgegraph.production.jobs import backlog, find_job, find_jobs
@@ -22,16 +23,19 @@ _LARGEST_ID = 2**53
 
 
 def list_command(limit: int, location: str) -> None:
-    with existing_store(location) as store, store.transaction() as connection:
+    with transaction_in(location) as connection:
         workers, kinds = roster.alive(connection), backlog(connection)
         waiting = find_jobs(connection, jobs.c.state != "queued", most=limit)
-    say(f"{counted(len(workers), 'worker')} alive.{' There are no jobs.' * (not kinds)}")
+    alive = f"{counted(len(workers), 'worker')} alive."
+    say(alive if kinds else f"{alive} There are no jobs.")
     served = roster.routes_of(workers)
     for each in kinds:
-        is_stuck = each.state == "queued" and each.route not in served
-        what = f"{counted(each.jobs, 'sampled job' if each.live else 'job')} {_STATES[each.state]}"
-        why = ", for a version that no live worker has" * is_stuck
-        say(f"{each.suite}, {each.judge}: {what}{why}.", "yellow" if is_stuck else "")
+        count = counted(each.jobs, "sampled job" if each.live else "job")
+        what = f"{each.suite}, {each.judge}: {count} {_STATES[each.state]}"
+        if each.state == "queued" and each.route not in served:
+            say(f"{what}, for a version that no live worker has.", "yellow")
+        else:
+            say(f"{what}.")
     table = table_with(["job", "judge", "case", "queued", "why it waits"])
     for job in waiting:
         why = "approval" if job.state == "approval" else f"set aside: {job.cause}"

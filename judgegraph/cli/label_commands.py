@@ -60,11 +60,21 @@ def calibrate(
 
     Exit codes: 0 measured, 2 wrong setup, 3 the judge had errors.
     """
-    given = {name: value for name, value in locals().items() if name in Flags.__annotations__}
+    flags = Flags(
+        source,
+        store,
+        judge=judge,
+        criterion=criterion,
+        model=model,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        field=field,
+        out=out,
+    )
     with explained("Interrupted. The same command carries on from the stored verdicts."):
         from judgegraph.cli.calibrate import calibrate_command
 
-        raise typer.Exit(calibrate_command(Flags(**given), labels, pass_label or [], agreement))
+        raise typer.Exit(calibrate_command(flags, labels, pass_label or [], agreement))
 
 
 feedback = group()

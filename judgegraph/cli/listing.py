@@ -52,7 +52,8 @@ def _about(name: str) -> Iterator[RenderableType]:
         add_import_folder(Path.cwd())
         found = find_type(name)
         summary, options = _summary_of_a_judge(name), list(_arguments(found, _docs_of(found)))
-        options += [_VERSION] * ("version" in options_of(found))
+        if "version" in options_of(found):
+            options.append(_VERSION)
     else:
         raise ConfigError(unknown("type of judge or tool", name, [*judge_types(), *TOOL_TYPES]))
     rows = ((option, f"{words} {_default(default)}") for option, words, default in options)

@@ -1,11 +1,10 @@
 """A suite's judges as a server on the same store has them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 
-from rich.console import Console
-
+from judgegraph.cli.terminal import say
 from judgegraph.graphs.judge import Judge
 from judgegraph.runs.location import Location
 from judgegraph.runs.setup import Setup
@@ -13,13 +12,12 @@ from judgegraph.runs.shelf import Shelf
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite_judges import SuiteJudges
 from judgegraph.runs.wording import counted
-from judgegraph.runtime.terminal import safe_text
 
 
 def as_promoted(setup: Setup, location: Location) -> Setup:
     if setup.maker is None:
         return setup
-    judges = with_promotions(setup.settings.name, setup.maker, setup.judges, location, Console())
+    judges = with_promotions(setup.settings.name, setup.maker, setup.judges, location, say)
     return replace(setup, judges=judges)
 
 
@@ -28,7 +26,7 @@ def with_promotions(
     maker: SuiteJudges,
     judges: Mapping[str, Judge],
     location: Location,
-    console: Console,
+    tell: Callable[[str], None],
 ) -> Mapping[str, Judge]:
     if not (suite and location.may_exist()):
         return judges
@@ -39,5 +37,5 @@ def with_promotions(
         note = f"{each.name} has {counted(len(each.examples), 'promoted example')} from the store."
         if each.left_out:
             note += f" Left out, as they no longer fit it: {each.left_out}."
-        console.print(safe_text(note), soft_wrap=True)
+        tell(note)
     return {**judges, **{each.name: each.judge for each in learned}}

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from judgegraph.cli.outputs import check_outputs, write_reports
-from judgegraph.cli.terminal import existing_store, say
+from judgegraph.cli.stores import existing_store, transaction_in
+from judgegraph.cli.terminal import say
 from judgegraph.runs.assessment import Terms
 from judgegraph.runs.baseline import Results, read_baseline
 from judgegraph.runs.browsing import names_a_run, run_named
-from judgegraph.runs.comparison import changes_between
+from judgegraph.runs.comparison import Change, changes_between
 from judgegraph.runs.display import about_a_change, render
 from judgegraph.runs.gates import COULD_NOT_JUDGE
 from judgegraph.runs.gating import regression
@@ -39,9 +40,10 @@ def compare_command(sides: Sequence[str], any_version: bool, location: str) -> i
     if len(sides) > 2:
         raise ConfigError(f"Expected one run or two to compare, found {len(sides)}.")
     after = _results(sides[-1], location)
-    before = (
-        _results(sides[0], location) if len(sides) == 2 else _baseline(sides[0], after, location)
-    )
+    if len(sides) == 2:
+        before = _results(sides[0], location)
+    else:
+        before = _baseline(sides[0], after, location)
     if before.source == after.source and names_a_run(sides[-1]):
         raise ConfigError(f"Both sides are {after.source}. Name another run to compare it with.")
 
@@ -51,28 +53,34 @@ def compare_command(sides: Sequence[str], any_version: bool, location: str) -> i
     for change in changes:
         show(*about_a_change(change, _CASES_NAMED))
     shared = [each for each in changes if each.judge in before.versions.keys() & after.versions]
-    findings = {change.judge: regression(change, len(shared)) for change in shared}
-    code = max((code for code, _ in findings.values()), default=COULD_NOT_JUDGE)
-    for change in shared:
-        its_code, message = findings[change.judge]
-        if its_code and not change.obstacle:
-            show(item(f"{change.judge}: {message}", COLOURS[its_code]))
+    code = _show_regressions(shared)
     if any(before.versions[c.judge] != after.versions[c.judge] and c.obstacle for c in shared):
         say("--allow-changed-judge compares across versions.", "dim")
     say(f"{_ENDINGS[code]} Exit code {code}.", f"bold {COLOURS[code]}")
     return code
 
 
+def _show_regressions(changes: Sequence[Change]) -> int:
+    """Returns the exit code."""
+    codes = []
+    for change in changes:
+        code, message = regression(change, len(changes))
+        if code and not change.obstacle:
+            show(item(f"{change.judge}: {message}", COLOURS[code]))
+        codes.append(code)
+    return max(codes, default=COULD_NOT_JUDGE)
+
+
 def _results(side: str, location: str) -> Results:
     if not names_a_run(side):
         return read_baseline(Path(side))
-    with existing_store(location) as store, store.transaction() as connection:
+    with transaction_in(location) as connection:
         return results_of(connection, run_named(connection, side))
 
 
 def _baseline(side: str, after: Results, location: str) -> Results:
     """The one that a report of that run has."""
-    with existing_store(location) as store, store.transaction() as connection:
+    with transaction_in(location) as connection:
         terms = run_named(connection, side).terms if names_a_run(side) else None
         if file := Terms.model_validate_json(terms or "{}").baseline:
             return read_baseline(Path(file))

@@ -6,10 +6,10 @@ from concurrent.futures import wait
 from contextlib import closing, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import typer
 
+from judgegraph.cli.model_flags import models_from
 from judgegraph.runs.location import locate
 from judgegraph.runs.suite import Suite, load_suite
 from judgegraph.runs.wording import counted
@@ -51,10 +51,8 @@ def serve_command(
 
 
 def _suite(path: Path | None, flags: dict[str, str | None]) -> Suite:
-    model = {key: value for key, value in flags.items() if value is not None}
-    if path and model:
+    if path is None:
+        return Suite(judges=_WITHOUT_A_SUITE, models=models_from(flags))
+    if any(value is not None for value in flags.values()):
         raise ConfigError("A suite names its own models. Drop --model and its flags.")
-    if model and "model" not in model:
-        raise ConfigError("--base-url and --api-key-env need --model, the model's name.")
-    models: dict[str, Any] = {"default": model} if model else {}
-    return load_suite(path) if path else Suite(judges=_WITHOUT_A_SUITE, models=models)
+    return load_suite(path)

@@ -1,10 +1,12 @@
 """From the flags of `judgegraph run` to the setup of a run."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from judgegraph.cli.flags import Flags
+from judgegraph.cli.model_flags import models_from
 from judgegraph.datasets.case_files import CASE_SUFFIXES
 from judgegraph.datasets.documents import read_document
 from judgegraph.datasets.files import SUFFIXES, split_sheet
@@ -24,12 +26,13 @@ def setup_for(flags: Flags) -> Setup:
     is_data = flags.judge or flags.source.is_dir() or {"input", "turns"} & _keys_in(flags.source)
     setup = _from_flags(flags).setup(Path()) if is_data else _from_file(flags)
     if setup.views and (given := _given(flags, "field", "target")):
-        raise ConfigError(f"{_flag(next(iter(given)))} does not go with a Dingo configuration.")
+        raise ConfigError(f"{_first_flag(given)} does not go with a Dingo configuration.")
 
     own = setup.settings
+    gates = [] if flags.min_pass_rate is None else [{"min_pass_rate": flags.min_pass_rate}]
     changes = {
         "limits": own.limits.model_dump() | _given(flags, "concurrency", "max_calls"),
-        "gates": [*own.gates, *filter(None, [_given(flags, "min_pass_rate")])],
+        "gates": [*own.gates, *gates],
         "fields": own.fields | dict(_field(mapping) for mapping in flags.field or []),
         **_given(flags, "target", "repeats", "timeout", "baseline", "random_labels"),
     }
@@ -45,17 +48,15 @@ def _from_file(flags: Flags) -> Setup:
     suffix = split_sheet(flags.source)[0].suffix.lower()
     if suffix in SUFFIXES and suffix != ".json":
         raise ConfigError(f"{flags.source} is a dataset. Add a judge, as in --judge hallucination.")
-    for name in _given(flags, "criterion", *_MODEL_FLAGS):
-        raise ConfigError(f"{_flag(name)} goes with --judge. A suite sets this in its file.")
+    if given := _given(flags, "criterion", *_MODEL_FLAGS):
+        raise ConfigError(f"{_first_flag(given)} goes with --judge. A suite sets this in its file.")
     return load_setup(flags.source)
 
 
 def _from_flags(flags: Flags) -> Suite:
     if is_a_suite(flags.source):
         raise ConfigError(f"{flags.source} is a suite, and names its own judges. Drop --judge.")
-    model = _given(flags, *_MODEL_FLAGS)
-    if model and "model" not in model:
-        raise ConfigError(f"{_flag(next(iter(model)))} needs --model, the model's name.")
+    models = models_from(_given(flags, *_MODEL_FLAGS))
 
     judges: dict[str, dict[str, Any]] = {}
     unused = set(_given(flags, "criterion", "model"))
@@ -67,17 +68,15 @@ def _from_flags(flags: Flags) -> Suite:
         if "criterion" in options and flags.criterion is not None:
             judges[name]["criterion"] = flags.criterion
         unused -= options.keys()
-    for name in sorted(unused):
-        raise ConfigError(f"None of these judges takes {_flag(name)}.")
-
-    models: dict[str, Any] = {"default": model} if model else {}
+    if unused:
+        raise ConfigError(f"None of these judges takes {_first_flag(sorted(unused))}.")
     return Suite(dataset=flags.source, judges=judges, models=models)
 
 
 def _keys_in(path: Path) -> set[str]:
-    document = (
-        read_document(path) if path.suffix.lower() in CASE_SUFFIXES and path.is_file() else None
-    )
+    if path.suffix.lower() not in CASE_SUFFIXES or not path.is_file():
+        return set()
+    document = read_document(path)
     return set(document) if isinstance(document, dict) else set()
 
 
@@ -92,5 +91,5 @@ def _given(flags: Flags, *names: str) -> dict[str, Any]:
     return {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _first_flag(names: Iterable[str]) -> str:
+    return "--" + next(iter(names)).replace("_", "-")

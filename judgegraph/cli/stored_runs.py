@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from judgegraph.cli.terminal import existing_store, say
+from judgegraph.cli.stores import transaction_in
+from judgegraph.cli.terminal import say
 from judgegraph.runs.browsing import Run, latest_runs, run_named
 from judgegraph.runs.printing import line, show, table_with
 from judgegraph.runs.promoted import promoted_runs
@@ -14,7 +15,7 @@ from judgegraph.schema.errors import ConfigError
 
 
 def list_command(limit: int, location: str) -> None:
-    with existing_store(location) as store, store.transaction() as connection:
+    with transaction_in(location) as connection:
         found, baselines = latest_runs(connection, limit + 1), promoted_runs(connection).values()
     table = table_with(["run", "name", "started", "judge"], ["pass rate", "verdicts"])
     for run in found[:limit][::-1]:
@@ -35,24 +36,28 @@ def prune_command(
 ) -> None:
     if bool(named) == (keep is not None or days is not None):
         raise ConfigError("Either name the runs to remove, or give --keep, --older-than or both.")
-    with existing_store(location) as store, store.transaction() as connection:
-        chosen = [run_named(connection, name).id for name in named] or old_runs(
-            connection, keep, days
-        )
+    with transaction_in(location) as connection:
+        if named:
+            chosen = [run_named(connection, name).id for name in named]
+        else:
+            chosen = old_runs(connection, keep, days)
         reasons = reasons_to_keep(connection, were_named=bool(named))
-        for id in (id for id in chosen if named and id in reasons):
-            raise ConfigError(f"Run {id} must stay: {reasons[id]}. Nothing was removed.")
+        kept = [id for id in chosen if id in reasons]
+        if named and kept:
+            raise ConfigError(f"Run {kept[0]} must stay: {reasons[kept[0]]}. Nothing was removed.")
         removed = sorted(set(chosen) - reasons.keys())
         if removed and not dry_run:
             remove_runs(connection, removed)
-    for id in (id for id in chosen if id in reasons):
+    for id in kept:
         say(f"Run {id} stays: {reasons[id]}.")
     which = f": {some_of([str(id) for id in removed], 50)}" if removed else ""
     say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(removed), 'run')}{which}.")
 
 
 def _standing(run: Run, is_a_baseline: bool) -> str:
-    return "(baseline)" if is_a_baseline else "" if run.has_ended else "(not ended)"
+    if is_a_baseline:
+        return "(baseline)"
+    return "" if run.has_ended else "(not ended)"
 
 
 def _cells(rates: Rates) -> list[str]:

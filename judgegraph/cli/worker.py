@@ -7,10 +7,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from rich.console import Console
-
 from judgegraph.cli.promotions import with_promotions
-from judgegraph.cli.terminal import logging_to_the_terminal
+from judgegraph.cli.terminal import logging_to_the_terminal, warn
 from judgegraph.production.queue import Queue, require_engine
 from judgegraph.production.routes import live_routes
 from judgegraph.runs.location import locate
@@ -33,11 +31,11 @@ def worker_command(
 
     add_import_folder(Path.cwd())
     suite, location = load_suite(path), locate(given)
-    live_routes(suite)
+    live_routes(suite)  # For its errors, before anything is built.
     maker = suite.maker(path.parent)
-    judges = with_promotions(suite.name, maker, maker.build_all(), location, Console(stderr=True))
-    require_prices(judges, suite.limits)
     concurrency = concurrency or suite.limits.concurrency
+    judges = with_promotions(suite.name, maker, maker.build_all(), location, warn)
+    require_prices(judges, suite.limits)
     with (
         logging_to_the_terminal("%(asctime)s %(message)s") as log,
         closing(Store(location)) as store,

@@ -37,8 +37,10 @@ class Chart:
 
     def ticks(self) -> list[tuple[float, str]]:
         window = self.window
-        form = "%H:%M" if window.seconds * window.count <= DAY else "%b %d"
-        step = window.count // _TICKS if form == "%H:%M" else DAY // window.seconds
+        if window.seconds * window.count <= DAY:
+            form, step = "%H:%M", window.count // _TICKS
+        else:
+            form, step = "%b %d", DAY // window.seconds
         step *= max(window.count // step // (_TICKS + 1), 1)
         return [
             (self._x(period), datetime.fromtimestamp(self._start(period), UTC).strftime(form))

@@ -12,8 +12,16 @@ from judgegraph.nodes.panel import META_JUDGE
 from judgegraph.pages.charts import numbers_in
 from judgegraph.pages.highlights import pieces_of
 from judgegraph.production.trends import rates_in
-from judgegraph.runs.rates import ABOUT_MEMBERS, percent, with_interval
-from judgegraph.runs.wording import counted, dollars, moment, name_of, spending
+from judgegraph.runs.rates import ABOUT_MEMBERS
+from judgegraph.runs.wording import (
+    counted,
+    dollars,
+    moment,
+    name_of,
+    percent,
+    spending,
+    with_interval,
+)
 from judgegraph.schema.verdict import Verdict
 
 

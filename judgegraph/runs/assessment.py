@@ -53,15 +53,19 @@ def assess(marks: Callable[[], Iterable[Mark]], terms: Terms, known: Known) -> A
         after = Results.of(before.name, "this run", marks())
         changes = changes_between(before, after)
         by_part = {(change.judge, None): change for change in changes}
-        for gate in (gate for gate in terms.gates if gate.no_regression and gate.tag):
-            judges = (judge for judge in after.versions if gate.covers(judge, gate.tag))
-            by_part |= {(j, gate.tag): change_of(j, before, after, gate.tag) for j in judges}
+        for gate in terms.gates:
+            if gate.no_regression and gate.tag:
+                for judge in after.versions:
+                    if gate.covers(judge, gate.tag):
+                        by_part[judge, gate.tag] = change_of(judge, before, after, gate.tag)
     for change in changes:
-        is_gated = any(
-            gate.no_regression and gate.covers(change.judge, None) for gate in terms.gates
-        )
-        if not is_gated and not change.obstacle and change.is_worse():
-            change.warning = "That is significant, but only a gate with no_regression fails on it."
+        _warn_if_ungated(change, terms.gates)
     gates = list(apply_gates(terms.gates, slices, by_part))
     gates += [GateResult(None, COULD_NOT_JUDGE, cause) for cause in terms.stops]
     return Assessment(slices, gates, before.source if before else None, changes, known.calibrations)
+
+
+def _warn_if_ungated(change: Change, gates: Iterable[Gate]) -> None:
+    is_gated = any(gate.no_regression and gate.covers(change.judge, None) for gate in gates)
+    if not is_gated and not change.obstacle and change.is_worse():
+        change.warning = "That is significant, but only a gate with no_regression fails on it."

@@ -69,7 +69,9 @@ def read_baseline(path: Path) -> Results:
         cause = getattr(error, "strerror", "It is not UTF-8 text")
         raise ConfigError(f"The baseline {path}: {cause}. {advice}") from None
     header, results = None, []
-    for number, line in ((n, line) for n, line in enumerate(lines, start=1) if line.strip()):
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
         try:
             if header is None:
                 header = _Header.model_validate_json(line)

@@ -11,10 +11,10 @@ from judgegraph.runs.comparison import Change
 from judgegraph.runs.failures import newly_failing
 from judgegraph.runs.gates import GateResult
 from judgegraph.runs.printing import COLOURS, LINE_CHARS, indented, item, line, show, table_with
-from judgegraph.runs.rates import ABOUT_MEMBERS, percent, rates_of
+from judgegraph.runs.rates import ABOUT_MEMBERS, rates_of
 from judgegraph.runs.report import Report
 from judgegraph.runs.summary import TARGET_ERROR, Summary
-from judgegraph.runs.wording import ENDINGS, counted, name_of, spending
+from judgegraph.runs.wording import ENDINGS, counted, name_of, percent, spending
 from judgegraph.schema.verdict import CaseVerdict, Evidence, Usage, Verdict
 
 _NOT_KEPT = "(its text was not kept)"
@@ -168,10 +168,10 @@ def _details(summary: Summary, broken: Sequence[CaseVerdict]) -> Iterator[Render
     if summary.examples:
         yield line(f"Not decided by {summary.judge}", "bold")
         for kind, verdict in summary.examples.items():
-            count = summary.error_kinds[kind] if verdict.error else summary.abstained
-            what = (
-                f"{counted(count, 'error')} ({kind})" if verdict.error else f"{count:,} abstained"
-            )
+            if verdict.error:
+                what = f"{counted(summary.error_kinds[kind], 'error')} ({kind})"
+            else:
+                what = f"{summary.abstained:,} abstained"
             reason = verdict.reason or _NOT_KEPT
             yield item(f"{what}, such as {verdict.case_id}: {reason}", indent=2)
         yield ""

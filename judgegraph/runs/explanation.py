@@ -22,11 +22,8 @@ def _lines(verdict: Verdict, indent: str) -> Iterator[str]:
     about = f" ({about})" if about and about != verdict.status else ""
     # A parent's reason only repeats those of its children.
     reason = verdict.reason.partition(". ")[0] if verdict.children else verdict.reason
-    when = (
-        f", round {verdict.details['round']}"
-        if "weight" in verdict.details and "round" in verdict.details
-        else ""
-    )
+    is_a_vote = "weight" in verdict.details and "round" in verdict.details
+    when = f", round {verdict.details['round']}" if is_a_vote else ""
     yield _line(indent, f"{verdict.judge}{when}: {verdict.status}{about}. {reason}")
     indent += "  "
     for claim in sorted(verdict.claims, key=lambda claim: not claim.flagged):

@@ -6,9 +6,8 @@ from statistics import fmean
 
 from judgegraph.runs.comparison import SIGNIFICANCE, Change
 from judgegraph.runs.gates import COULD_NOT_JUDGE, FELL_SHORT, Gate, GateResult
-from judgegraph.runs.rates import percent, with_interval
 from judgegraph.runs.slices import Slice, Slices
-from judgegraph.runs.wording import counted, dollars
+from judgegraph.runs.wording import counted, dollars, percent, with_interval
 
 # An exit code and its message.
 Finding = tuple[int, str]
@@ -25,22 +24,14 @@ def apply_gates(
 ) -> Iterator[GateResult]:
     """`changes` are by judge and tag, and empty if there is no baseline."""
     judges = [judge for judge, tag in slices if tag is None]
-    parts = list(dict.fromkeys((j, t) for j in judges for t in (None, *_tags_of(gates, j))))
+    parts = [(judge, tag) for judge in judges for tag in _tags_of(gates, judge)]
     # Each test of a regression takes a share of the one chance of a false alarm.
     tests = sum(any(g.no_regression and g.covers(*part) for g in gates) for part in parts)
     for judge, tag in parts:
         if (cases := slices.get((judge, tag))) is None:
             yield GateResult(judge, COULD_NOT_JUDGE, "No case of this run has the tag.", tag=tag)
             continue
-        doubts = dict(_doubts(gates, cases))
-        yield from (GateResult(judge, COULD_NOT_JUDGE, doubts[key], key, tag) for key in doubts)
-        for gate in (gate for gate in gates if gate.covers(judge, tag)):
-            findings = list(_of_quality(gate, cases, exceeded=list(doubts)))
-            if gate.no_regression:
-                findings.append(regression(changes.get((judge, tag)), tests))
-            if gate.judge and gate.max_cost_usd is not None:
-                findings.append(_cost(gate.max_cost_usd, [cases]))
-            yield from (GateResult(judge, *finding, tag=tag) for finding in findings)
+        yield from _apply_to(cases, gates, changes.get((judge, tag)), tests)
         if not gates and (failed := cases.counts["fail"]):
             message = f"{failed:,} failed. With no gate, such as min_pass_rate, none may."
             yield GateResult(judge, FELL_SHORT, message)
@@ -56,7 +47,7 @@ def regression(change: Change | None, tests: int) -> Finding:
     if change.obstacle:
         return COULD_NOT_JUDGE, f"A regression cannot be ruled out. {change.obstacle}"
     level = SIGNIFICANCE / tests
-    shared = f"; with {tests} tests, {level:.2g} or less counts" * (tests > 1)
+    shared = f"; with {tests} tests, {level:.2g} or less counts" if tests > 1 else ""
     found = f"{change.tally} (p = {change.p_value:.2g}{shared})"
     if change.is_worse(level):
         return FELL_SHORT, f"A significant regression: {found}."
@@ -67,18 +58,36 @@ def regression(change: Change | None, tests: int) -> Finding:
     return 0, f"No significant regression: {found if change.broke else 'no case broke'}."
 
 
+def _apply_to(
+    cases: Slice, gates: Sequence[Gate], change: Change | None, tests: int
+) -> Iterator[GateResult]:
+    doubts = dict(_doubts(gates, cases))
+    for key, message in doubts.items():
+        yield GateResult(cases.judge, COULD_NOT_JUDGE, message, key, cases.tag)
+    for gate in gates:
+        if not gate.covers(cases.judge, cases.tag):
+            continue
+        findings = list(_of_quality(gate, cases, exceeded=list(doubts)))
+        if gate.no_regression:
+            findings.append(regression(change, tests))
+        if gate.judge and gate.max_cost_usd is not None:
+            findings.append(_cost(gate.max_cost_usd, [cases]))
+        yield from (GateResult(cases.judge, *finding, tag=cases.tag) for finding in findings)
+
+
 def _tags_of(gates: Sequence[Gate], judge: str) -> list[str | None]:
-    return [gate.tag for gate in gates if gate.judge in (None, judge)]
+    """Those that have a gate, after None for all of the judge's cases."""
+    gated = (gate.tag for gate in gates if gate.judge in (None, judge))
+    return list(dict.fromkeys([None, *gated]))
 
 
 def _doubts(gates: Sequence[Gate], cases: Slice) -> Iterator[tuple[str, str]]:
     """The tolerance that names this tag and judge most closely counts, and of several the least."""
     own = [g for g in gates if g.covers(cases.judge, cases.tag) or g.covers(cases.judge, None)]
     for key, (status, default, what) in _TOLERANCES.items():
-        stated = [
-            (not g.tag, not g.judge, getattr(g, key)) for g in own if getattr(g, key) is not None
-        ]
-        allowed = min(stated)[2] if stated else default
+        stated = [gate for gate in own if getattr(gate, key) is not None]
+        ranked = sorted((not gate.tag, not gate.judge, getattr(gate, key)) for gate in stated)
+        allowed = ranked[0][-1] if ranked else default
         count, total = cases.counts[status], cases.counts.total()
         if count / total > allowed:
             yield key, f"{count:,} of {total:,} {what}, above {key} {allowed:g}."

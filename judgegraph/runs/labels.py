@@ -69,8 +69,8 @@ def labelled(
         words.add(word_in(cell))
         if truths.setdefault(id, truth) != truth:
             raise ConfigError(f"{place}: The case {id!r} already has another label.")
-    for label in (label for label in meaning.passing if word_in(label) not in words):
-        raise ConfigError(f"--pass-label: {unknown('label', label, sorted(words)[:20])}")
+    if unmet := [label for label in meaning.passing if word_in(label) not in words]:
+        raise ConfigError(f"--pass-label: {unknown('label', unmet[0], sorted(words)[:20])}")
     if all(truth is None for truth in truths.values()):
         hint = " Expected the columns `id` and `label`." if is_a_file(source) else ""
         raise ConfigError(f"{source}: No case has a label that passes or fails.{hint}")
@@ -80,7 +80,8 @@ def labelled(
 def _in_a_column(cases: Iterable[Case], column: str) -> Iterator[tuple[str, str, Any]]:
     path, columns, is_found = column.removeprefix("metadata."), dict[str, None](), False
     for case in cases:
-        columns |= dict.fromkeys(case.metadata) if len(columns) < _MOST_COLUMNS_NAMED else {}
+        if len(columns) < _MOST_COLUMNS_NAMED:
+            columns |= dict.fromkeys(case.metadata)
         cell = follow(case.metadata, path)
         is_found |= cell is not ABSENT
         if cell is not ABSENT and cell is not None:

@@ -1,10 +1,10 @@
 """A short summary of a run, for a pull request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from judgegraph.runs.failures import newly_failing
-from judgegraph.runs.rates import rates_of
+from judgegraph.runs.rates import Rates, rates_of
 from judgegraph.runs.report import Report
 from judgegraph.runs.wording import ENDINGS, counted, name_of, on_one_line, spending
 
@@ -19,27 +19,41 @@ _LINKS = re.compile(r"[@#]|:(?=\S)|www(?=\.)", re.IGNORECASE)
 
 def markdown_of(report: Report, *, with_reasons: bool) -> str:
     """A reason may quote its case."""
-    return "\n".join(_lines(report, with_reasons)) + "\n"
-
-
-def _lines(report: Report, with_reasons: bool) -> Iterator[str]:
-    yield f"### {_MARKS[report.exit_code]} {_plain(report.name)}: {ENDINGS[report.exit_code]}\n"
     all_rates = [rates for rates in rates_of(report.summaries.values()) if not rates.depth]
+    lines = [
+        f"### {_MARKS[report.exit_code]} {_plain(report.name)}: {ENDINGS[report.exit_code]}\n",
+        *_table(all_rates),
+        *_gates_and_notes(report, all_rates),
+        *_changes(report),
+        *_failures(report, with_reasons),
+        f"\n{counted(report.cases, 'case')}. {_plain(spending(report.usage))}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _table(all_rates: Sequence[Rates]) -> Iterator[str]:
     has_labels = any(rates.corrected for rates in all_rates)
-    headings = ["Pass rate", "95% interval", *["Corrected"] * has_labels]
-    headings += ["Pass", "Fail", "Abstain", "Error"]
+    corrected = ["Corrected"] if has_labels else []
+    headings = ["Pass rate", "95% interval", *corrected, "Pass", "Fail", "Abstain", "Error"]
     yield f"| Judge | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}"
     for rates in all_rates:
         cells = [_plain(rates.judge), rates.rate_in_words, rates.interval_in_words]
-        cells += [rates.corrected_in_words or "-"] * has_labels
-        yield f"| {' | '.join([*cells, *(f'{count:,}' for count in rates.counts.values())])} |"
+        if has_labels:
+            cells.append(rates.corrected_in_words or "-")
+        cells += [f"{count:,}" for count in rates.counts.values()]
+        yield f"| {' | '.join(cells)} |"
     yield ""
+
+
+def _gates_and_notes(report: Report, all_rates: Sequence[Rates]) -> Iterator[str]:
     yield from (f"- {_MARKS[gate.exit_code]} {_plain(str(gate))}" for gate in report.gates)
     for rates in all_rates:
         calibration = report.assessment.calibrations.get(rates.judge)
         gist = calibration and calibration.gist(report.summaries[rates.judge].version)
         yield from (f"- {_plain(f'{rates.judge}: {note}')}" for note in (rates.note, gist) if note)
 
+
+def _changes(report: Report) -> Iterator[str]:
     if report.assessment.baseline:
         yield f"\n**Against the baseline** ({_plain(report.assessment.baseline)})\n"
     for change in report.assessment.changes:
@@ -47,15 +61,16 @@ def _lines(report: Report, with_reasons: bool) -> Iterator[str]:
         yield f"- {_plain(change.judge)}: {gist}"
         yield from (f"  - {line}" for line in others)
 
+
+def _failures(report: Report, with_reasons: bool) -> Iterator[str]:
     broken = newly_failing(report)
     worst = {name: each.worst for name, each in report.summaries.items() if name not in broken}
     for title, by_judge in {"New failures": broken, "Worst failures": worst}.items():
         if verdicts := [verdict for its in by_judge.values() for verdict in its]:
             yield f"\n**{title}**\n"
         for verdict in verdicts[:_FAILURES_SHOWN]:
-            reason = f": {verdict.reason}" * with_reasons
+            reason = f": {verdict.reason}" if with_reasons else ""
             yield f"- {_plain(f'{verdict.judge}, {name_of(verdict)}{reason}')}"
-    yield f"\n{counted(report.cases, 'case')}. {_plain(spending(report.usage))}"
 
 
 def _plain(text: str) -> str:

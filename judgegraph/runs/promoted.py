@@ -18,10 +18,14 @@ def promote(connection: Connection, run: Run) -> None:
         "judged only the cases of a calibration": run.name.endswith(OF_A_CALIBRATION),
         "did not end": not run.has_ended,
     }
-    for why in (why for why, holds in obstacles.items() if holds):
-        raise ConfigError(f"Run {run.id} {why}. A baseline is a whole run on a dataset.")
-    for rates in (each for each in run.rates if not each.depth and not each.passed + each.failed):
-        raise ConfigError(f"{rates.judge} decided no case of run {run.id}, so it is no baseline.")
+    for why, holds in obstacles.items():
+        if holds:
+            raise ConfigError(f"Run {run.id} {why}. A baseline is a whole run on a dataset.")
+    for each in run.rates:
+        if not (each.depth or each.passed or each.failed):
+            raise ConfigError(
+                f"{each.judge} decided no case of run {run.id}, so it is no baseline."
+            )
     connection.execute(delete(baselines).where(baselines.c.name == run.name))
     connection.execute(insert(baselines), {"name": run.name, "run_id": run.id})
 

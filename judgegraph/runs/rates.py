@@ -1,9 +1,10 @@
 """Rates: one line of a run's table, as the terminal, the store and the web pages hold it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from judgegraph.runs.summary import Summary
+from judgegraph.runs.wording import counted, percent, with_interval
 from judgegraph.stats.intervals import wilson_interval
 
 ABOUT_MEMBERS = (
@@ -52,8 +53,7 @@ class Rates:
     def corrected_in_words(self) -> str | None:
         if not self.corrected:
             return None
-        labels = f"{self.labelled:,} random label{'s' * (self.labelled > 1)}"
-        return f"{with_interval(self.corrected)}, from {labels}"
+        return f"{with_interval(self.corrected)}, from {counted(self.labelled, 'random label')}"
 
 
 def rates_of(summaries: Iterable[Summary], depth: int = 0) -> Iterator[Rates]:
@@ -64,24 +64,16 @@ def rates_of(summaries: Iterable[Summary], depth: int = 0) -> Iterator[Rates]:
         yield from rates_of(each.members.values(), depth + 1)
 
 
-def percent(rate: float) -> str:
-    """Rounding never makes a rate look perfect, or nil."""
-    return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
-
-
-def with_interval(rate: Sequence[float]) -> str:
-    return "{} ({} to {})".format(*map(percent, rate))
-
-
 def _about_stages(summary: Summary) -> str | None:
     parts = []
     for stage in summary.stages:
+        if not stage.asked:
+            parts.append(f"{stage.name} was never needed.")
+            continue
         errors = f", and had an error in {stage.errors:,}" if stage.errors else ""
         parts.append(
             f"{stage.name} settled {stage.passed + stage.failed:,} of {stage.asked:,} "
             f"({stage.passed:,} pass, {stage.failed:,} fail){errors}."
-            if stage.asked
-            else f"{stage.name} was never needed."
         )
     if saved := sum(stage.calls_saved or 0 for stage in summary.stages):
         made = sum(stage.calls for stage in summary.stages)
@@ -94,9 +86,9 @@ def _about_pairs(summary: Summary) -> str | None:
         return None
     wins = "unknown" if summary.win_rate is None else percent(summary.win_rate)
     tally = f"{summary.passed:,} won, {summary.failed:,} lost, {summary.ties:,} tied"
-    low, high = wilson_interval(summary.flipped, summary.compared)
+    flips = (summary.flip_rate, *wilson_interval(summary.flipped, summary.compared))
     return (
         f"Win rate {wins} ({tally}). "
-        f"Flip rate {percent(summary.flip_rate)} ({percent(low)} to {percent(high)}): the order "
+        f"Flip rate {with_interval(flips)}: the order "
         f"changed its choice in {summary.flipped:,} of {summary.compared:,}."
     )

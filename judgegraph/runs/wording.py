@@ -1,4 +1,4 @@
-"""Counts, sums of money and lists, as every report words them."""
+"""Counts, rates, sums of money and lists, as every report words them."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -30,10 +30,21 @@ def moment(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def percent(rate: float) -> str:
+    """Rounding never makes a rate look perfect, or nil."""
+    return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
+
+
+def with_interval(rate: Sequence[float]) -> str:
+    return "{} ({} to {})".format(*map(percent, rate))
+
+
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
-    return f"${cost:.2g}" if 0.0001 <= cost < 0.1 else f"${cost:,.{6 if 0 < cost < 0.1 else 2}f}"
+    if 0 < cost < 0.0001:
+        return f"${cost:.6f}"
+    return f"${cost:.2g}" if 0 < cost < 0.1 else f"${cost:,.2f}"
 
 
 def spending(usage: Usage) -> str:

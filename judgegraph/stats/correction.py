@@ -50,10 +50,8 @@ def _tuned(labelled: Sequence[tuple[float, float]], others: Sequence[float]) -> 
     corners = [(score, label) for score in (min(everyone), max(everyone)) for label in (0.0, 1.0)]
     scores, labels = zip(*labelled, *corners, strict=True)
     weights = [1.0] * len(labelled) + [_PRIOR_WEIGHT] * len(corners)
-    of_scores, of_labels = (
-        _covariance(scores, scores, weights),
-        _covariance(labels, labels, weights),
-    )
+    of_scores = _covariance(scores, scores, weights)
+    of_labels = _covariance(labels, labels, weights)
     together = _covariance(scores, labels, weights)
     if together <= 1e-12:
         return 0.0, 1.0

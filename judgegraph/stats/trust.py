@@ -31,14 +31,21 @@ def least_trusted(
     mistakes = [0, *accumulate(not is_right for _, is_right in ranked)]
     # Cases that are as sure as one another are in or out together.
     counts = sorted({sure: count for count, (sure, _) in enumerate(ranked, start=1)}.values())
-    counts = counts[:: -math.ceil(len(counts) / _MOST_CUT_OFFS) or -1][::-1]
-    # The first start is at the fewest cases that could pass, or at a small share of many.
-    first = max(labels_needed(agreement, risk), len(ranked) // 2**_MOST_STARTS)
-    starts = [first * 2**n for n in range(_MOST_STARTS) if not n or first * 2**n <= len(ranked) / 2]
+    stride = max(math.ceil(len(counts) / _MOST_CUT_OFFS), 1)
+    counts = sorted(counts[::-stride])  # Thinned from the end, so that the last one stays.
+    starts = _starts(len(ranked), labels_needed(agreement, risk))
     risk, most = risk / len(starts), 0
-    for start in (max(each, labels_needed(agreement, risk)) for each in starts):
-        for count in (count for count in counts if count >= max(start, most)):
+    for start in starts:
+        fewest = max(start, labels_needed(agreement, risk), most)
+        for count in (count for count in counts if count >= fewest):
             if chance_of_at_most(mistakes[count], count, 1 - agreement) > risk:
                 break
             most = count
     return ranked[most - 1][0] if most else None
+
+
+def _starts(cases: int, needed: int) -> list[int]:
+    """The first is at the fewest cases that could pass, or at a small share of many."""
+    first = max(needed, cases // 2**_MOST_STARTS)
+    later = (first * 2**doublings for doublings in range(1, _MOST_STARTS))
+    return [first, *(start for start in later if start <= cases / 2)]

@@ -16,11 +16,9 @@ def folds(groups: Sequence[str]) -> Iterator[tuple[list[int], list[int]]]:
     """The rows to fit on, and those to try it on. The rows of one group stay together."""
     fold_of = {group: number % FOLDS for number, group in enumerate(sorted(set(groups)))}
     for fold in sorted(set(fold_of.values())):
-        rows = [(row, fold_of[group] == fold) for row, group in enumerate(groups)]
-        yield (
-            [row for row, is_held in rows if not is_held],
-            [row for row, is_held in rows if is_held],
-        )
+        seen = [row for row, group in enumerate(groups) if fold_of[group] != fold]
+        unseen = [row for row, group in enumerate(groups) if fold_of[group] == fold]
+        yield seen, unseen
 
 
 def held_out(

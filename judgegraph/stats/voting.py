@@ -28,7 +28,9 @@ class Count:
         lead = self.weights["pass"] - self.weights["fail"]
         if self.weights["error"] and self.weights["error"] >= abs(lead):
             return "error"
-        return "abstain" if not lead else "pass" if lead > 0 else "fail"
+        if not lead:
+            return "abstain"
+        return "pass" if lead > 0 else "fail"
 
 
 def exact(weight: float) -> Fraction:

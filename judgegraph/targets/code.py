@@ -35,17 +35,14 @@ def _wording_around(function: Any) -> list[str]:
     found = []
     for cell in getattr(function, "__closure__", None) or ():
         with suppress(ValueError):  # Not assigned yet.
-            found += (
-                [_wording(cell.cell_contents)] if isinstance(cell.cell_contents, _WORDED) else []
-            )
+            if isinstance(cell.cell_contents, _WORDED):
+                found.append(_wording(cell.cell_contents))
     return found
 
 
 def _wording(value: Any) -> str:
     if isinstance(value, BaseChatModel):
         return model_name(value)
-    return (
-        str(value.text)
-        if isinstance(value, BaseMessage)
-        else str(getattr(value, "messages", value))
-    )
+    if isinstance(value, BaseMessage):
+        return str(value.text)
+    return str(getattr(value, "messages", value))

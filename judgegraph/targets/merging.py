@@ -28,7 +28,8 @@ def steps_of_a_turn(question: str, recorded: list[Step], reply: Reply, earlier: 
 def joined(first: list[Step], second: list[Step]) -> list[Step]:
     """The turns of the second are counted on from those of the first."""
     before = max((step["turn"] for step in first if "turn" in step), default=0)
-    return [*first, *({**s, "turn": s["turn"] + before} if "turn" in s else s for s in second)]
+    later = (step | {"turn": step["turn"] + before} if "turn" in step else step for step in second)
+    return [*first, *later]
 
 
 def _new_steps(trace: Trace, earlier: int) -> list[Step]:

@@ -108,9 +108,8 @@ class Recorder(BaseCallbackHandler):
         if IN_A_JUDGE in metadata:
             return
         name = (serialized or {}).get("name") or about.get("name") or "unknown"
-        args = arguments_in(
-            {"input": input_str} if about.get("inputs") is None else about["inputs"]
-        )
+        inputs = about.get("inputs")
+        args = arguments_in({"input": input_str} if inputs is None else inputs)
         with self._lock:
             step = self._begin(run_id, name, about, call_id) if call_id else None
             step = step or self._asked_for(name, args)
@@ -118,7 +117,7 @@ class Recorder(BaseCallbackHandler):
                 agent = self._agents.acting(metadata, self._draft)
                 self._draft.next_turn()
                 step = self._draft.call(name, args, call_id, agent)
-            if about.get("inputs") is not None:
+            if inputs is not None:
                 step["args"] = args  # A person or a middleware may have changed them.
             self._first_inside[run_id] = len(self._draft.steps)
             self._open[run_id] = step, time.perf_counter()
@@ -146,9 +145,8 @@ class Recorder(BaseCallbackHandler):
         """What is retrieved for another retriever shows in that one's documents."""
         with self._lock:
             is_inner = about.get("parent_run_id") in self._retrievals
-            self._retrievals[run_id] = not is_inner and IN_A_JUDGE not in (
-                about.get("metadata") or {}
-            )
+            is_a_judges = IN_A_JUDGE in (about.get("metadata") or {})
+            self._retrievals[run_id] = not is_inner and not is_a_judges
 
     def on_retriever_end(self, documents: Any, *, run_id: UUID, **about: Any) -> None:
         with self._lock:

@@ -1,29 +1,24 @@
-"""Calling a Runnable or a compiled graph as a target. Its input schema says what it is given."""
+"""Calling a Runnable or a compiled graph as a target."""
 
-from contextlib import suppress
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable, RunnableSequence
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from judgegraph.graphs.inputs import by_usual_name
 from judgegraph.runtime.calling import call_user
 from judgegraph.schema.errors import ConfigError
-from judgegraph.schema.formats.values import object_in
 from judgegraph.targets.callers import NO_INPUT, StartOver, Thread
 from judgegraph.targets.code import code_of
+from judgegraph.targets.inputs import Inputs
 from judgegraph.targets.recorder import Recorder
 from judgegraph.targets.replies import Reply, read_reply
 from judgegraph.targets.script import Script
 
 MAX_INTERRUPTS = 50
 _BREAKPOINT = "breakpoint"
-_HISTORY_KEYS = ("history", "chat_history")
 
 
 class RunnableCaller:
@@ -34,8 +29,8 @@ class RunnableCaller:
         self.code = code_of(app)
         self._app = app
         self._resume = resume
-        self._first = first = _first_step(app)
-        self._keys = _input_keys(first if isinstance(first, Pregel) else app)
+        self._inputs = Inputs(app)
+        first = self._inputs.first_step
         self._has_breakpoints = isinstance(app, Pregel) and bool(
             app.interrupt_before_nodes or app.interrupt_after_nodes
         )
@@ -48,23 +43,22 @@ class RunnableCaller:
         for text in script.turns:
             if text is None:
                 raise ConfigError(NO_INPUT)
-            if self._keys and not self._as_given(text) and not self._key_for_text():
+            if not self._inputs.can_take(text):
                 raise ConfigError(
-                    f"{self.name} takes the keys {', '.join(self._keys)}. Make the input a JSON "
-                    "object with those, or wrap the target in a function."
+                    f"{self.name} takes the keys {', '.join(self._inputs.keys)}. Make the input a "
+                    "JSON object with those, or wrap the target in a function."
                 )
-        takes_history = isinstance(self._first, BaseChatModel) or {"messages", *_HISTORY_KEYS} & {
-            *self._keys
-        }
         remembers = self._checkpoints or isinstance(self._app, RunnableWithMessageHistory)
-        if script.needs_a_memory and not takes_history and (script.history or not remembers):
+        knows_the_past = self._inputs.takes_history or (remembers and not script.history)
+        if script.needs_a_memory and not knows_the_past:
             raise ConfigError(
                 f"It has several messages, but {self.name} cannot know of earlier ones. "
                 "It needs an input named messages or history, or for turns a checkpointer."
             )
 
     async def say(self, text: str, thread: Thread, recorder: Recorder) -> Reply:
-        given, config = self._input(text, thread), thread.config(recorder)
+        is_remembered = self._checkpoints and thread.graph is not None
+        given, config = self._inputs.of(text, thread, is_remembered), thread.config(recorder)
         app = self._app_for(thread)
         returned = await self._invoke(app, given, config)
         waiting = await self._waiting(app, returned, config)
@@ -85,7 +79,8 @@ class RunnableCaller:
             recorder.see_results(thread.messages)
         if waiting:
             return Reply(output="", is_paused=True)
-        is_a_state = isinstance(self._first, Pregel) and not isinstance(app, RunnableSequence)
+        is_a_graph = isinstance(self._inputs.first_step, Pregel)
+        is_a_state = is_a_graph and not isinstance(app, RunnableSequence)
         return read_reply(returned, given if isinstance(given, dict) else {}, is_a_state=is_a_state)
 
     async def _invoke(self, app: Runnable[Any, Any], given: Any, config: Any) -> Any:
@@ -118,48 +113,3 @@ class RunnableCaller:
             thread.graph = self._app.copy({"checkpointer": saver})
         thread.graph = thread.graph or self._app
         return thread.graph
-
-    def _input(self, text: str, thread: Thread) -> Any:
-        if not self._keys:
-            return thread.with_message(text) if isinstance(self._first, BaseChatModel) else text
-        is_remembered = self._checkpoints and thread.graph is not None
-        earlier = [] if is_remembered else [dict(said) for said in thread.history]
-        history = {key: earlier for key in _HISTORY_KEYS if key in self._keys and not is_remembered}
-        if given := self._as_given(text):
-            return history | given
-        if (key := self._key_for_text()) != "messages":
-            return history | {key: text}
-        before = [] if is_remembered else thread.messages or earlier
-        also = by_usual_name({key: key for key in self._keys}, "input")
-        return {"messages": [*before, HumanMessage(text)], **({also: text} if also else {})}
-
-    def _as_given(self, text: str) -> dict[str, Any] | None:
-        """An input that is an object of the target's own keys."""
-        given = object_in(text)
-        return given if given and given.keys() <= set(self._keys) else None
-
-    def _key_for_text(self) -> str | None:
-        if "messages" in self._keys:
-            return "messages"
-        keys = [key for key in self._keys if key not in _HISTORY_KEYS]
-        usual = by_usual_name({key: key for key in keys}, "input")
-        is_enough = len(keys) == 1 or isinstance(self._first, Pregel)  # A state has outputs too.
-        return (usual or (keys[0] if len(keys) == 1 else None)) if is_enough else None
-
-
-def _input_keys(app: Runnable[Any, Any]) -> list[str]:
-    """Those that must be given. It is empty for a target that takes plain text."""
-    if builder := getattr(app, "builder", None):
-        return list(builder.schemas[builder.input_schema])
-    with suppress(Exception):  # Not every type has a JSON Schema.
-        schema = app.get_input_jsonschema()
-        optional = [key for key in _HISTORY_KEYS if key in schema.get("properties", ())]
-        required = schema.get("required") or schema.get("properties", ())
-        return [key for key in dict.fromkeys([*required, *optional]) if key != "root"]
-    return []
-
-
-def _first_step(app: Any) -> Any:
-    """What takes the input, inside pipes and wrappers such as `with_retry`."""
-    inner = getattr(app, "first", None) or getattr(app, "bound", None)
-    return app if inner is None else _first_step(inner)

@@ -6,8 +6,8 @@ from statistics import fmean
 from judgegraph.nodes.cascade import DIGITS, Sure, is_a_cascades
 from judgegraph.runs.calibration.result import StageFit
 from judgegraph.runs.calibration.suggestions import Labelled, groups_of
-from judgegraph.runs.rates import percent
 from judgegraph.runs.stages import Stage, count_stages
+from judgegraph.runs.wording import percent
 from judgegraph.schema.verdict import Status, Verdict
 from judgegraph.stats.trust import labels_needed, least_trusted
 from judgegraph.stats.tuning import FOLDS, held_out

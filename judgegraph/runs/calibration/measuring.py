@@ -1,7 +1,8 @@
 """Calibrating: a stored run's verdicts beside people's labels."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import get_args
 
 from sqlalchemy import Connection
@@ -72,10 +73,8 @@ def _measure(result: Calibration, decided: Sequence[Labelled]) -> None:
     if len(set(good)) < 2:
         result.notes.append("No accuracy can be given: it takes decided cases of both labels.")
         return
-    (good_passed, bad_passed), (good_failed, bad_failed) = (
-        result.matrix["pass"],
-        result.matrix["fail"],
-    )
+    good_passed, bad_passed = result.matrix["pass"]
+    good_failed, bad_failed = result.matrix["fail"]
     confusion = Confusion(good_passed, good_failed, bad_passed, bad_failed)
     result.balanced_accuracy, result.kappa = confusion.balanced_accuracy(), confusion.kappa()
     result.auroc = auroc_estimate([case.verdict.score or 0 for case in decided], good)
@@ -93,15 +92,11 @@ def _measure(result: Calibration, decided: Sequence[Labelled]) -> None:
 def _worst(marks: Sequence[Mark], truths: Mapping[int, bool], run: int) -> list[Disagreement]:
     """The surest wrong passes and the surest wrong fails, in turn."""
 
-    def wrong(status: Status) -> Iterator[tuple[int, Mark]]:
-        mistakes = (
-            m for m in marks if m.status == status and truths[m.position] != (status == "pass")
-        )
-        return enumerate(
-            sorted(mistakes, key=lambda mark: mark.score or 0, reverse=status == "pass")
-        )
-
-    ranked = sorted([*wrong("pass"), *wrong("fail")], key=lambda ranked: ranked[0])
+    by_score = sorted(marks, key=lambda mark: mark.score or 0)
+    fails = [mark for mark in by_score if mark.status == "fail" and truths[mark.position]]
+    passes = [mark for mark in marks if mark.status == "pass" and not truths[mark.position]]
+    passes.sort(key=lambda mark: mark.score or 0, reverse=True)
+    in_turn = [mark for pair in zip_longest(passes, fails) for mark in pair if mark]
     return [
         Disagreement(
             case_id=mark.case_id,
@@ -109,7 +104,7 @@ def _worst(marks: Sequence[Mark], truths: Mapping[int, bool], run: int) -> list[
             status=mark.status,
             score=mark.score or 0,
         )
-        for _, mark in ranked[:_DISAGREEMENTS]
+        for mark in in_turn[:_DISAGREEMENTS]
     ]
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from judgegraph.runs.rates import percent, with_interval
-from judgegraph.runs.wording import counted
+from judgegraph.runs.wording import counted, percent, with_interval
 from judgegraph.schema.verdict import Status
 from judgegraph.stats.intervals import Estimate
 
@@ -78,7 +77,8 @@ class Calibration(BaseModel):
             return f"This version is not calibrated. Version {self.version} was."
         accuracy = self.figures().get("Balanced accuracy", "unknown")
         decided = sum(self.matrix["pass"]) + sum(self.matrix["fail"])
-        return f"Its balanced accuracy is {accuracy}, against {counted(decided, 'label')}."
+        labels = counted(decided, "label")
+        return f"Its balanced accuracy is {accuracy}, against {labels} in run {self.run}."
 
     def advice(self) -> Iterator[str]:
         for option, each in (("threshold", self.threshold), ("weights", self.weights)):

@@ -34,15 +34,15 @@ class Asked:
     passing: Sequence[str]
 
     def among(self, known: Sequence[str], given: Sequence[Feedback]) -> list[str]:
-        for name in (name for name in self.judges if name not in known):
-            raise ConfigError(unknown("judge", name, known))
+        if strangers := [name for name in self.judges if name not in known]:
+            raise ConfigError(unknown("judge", strangers[0], known))
         if self.labels and not self.judges and len(known) > 1:
             raise ConfigError(f"Which judge are the labels for? Add --judge: {', '.join(known)}.")
         with_labels = known if self.labels else {each.judge for each in given}
         names = self.judges or [name for name in known if name in with_labels] or known
-        for name in (name for name in names if name not in with_labels):
+        if without := [name for name in names if name not in with_labels]:
             raise ConfigError(
-                f"{name} has no feedback whose case is known here. Label some verdicts in "
+                f"{without[0]} has no feedback whose case is known here. Label some verdicts in "
                 "`judgegraph serve`, or name a column or a file with --labels."
             )
         return list(dict.fromkeys(names))
@@ -89,27 +89,40 @@ def judged_anew(setup: Setup, location: Location, asked: Asked) -> Iterator[Subj
     kept = [each for each in given if each.case]
     for name in asked.among(list(setup.judges), kept):
         if asked.labels is None:
-            its = [each for each in kept if each.judge == name]
-            plan, truths = _plan(setup, name, list(_rows_in(its))), [bool(e.passed) for e in its]
-            lost = sum(each.judge == name for each in given) - len(its)
-            notes = [
-                *_about(its),
-                *[f"Left out, as their text was not kept: {lost:,}."] * (lost > 0),
-            ]
+            plan, truths, notes = _from_feedback(setup, name, given)
         else:
-            if setup.settings.target is not None:
-                raise ConfigError(
-                    "A target's outputs are new, and these labels are not about them. "
-                    "Calibrate the run that was labelled, as in `judgegraph calibrate latest`."
-                )
-            plan, notes = _plan(setup, name, setup.data), []
-            meaning = Meaning(scale_of(setup.judges[name].spec), asked.passing)
-            by_id = labelled(plan.dataset, asked.labels, meaning, {"judge": name})
-            chosen = [case for case in plan.dataset if case.id in by_id]
-            plan = replace(plan, cases=len(chosen), chosen=chosen)
-            truths = [by_id[case.id or ""] for case in chosen]
+            plan, truths = _from_labels(setup, name, asked.labels, asked.passing)
+            notes = []
         report = execute(plan, location, cache=True, fresh=False, progress=True)
         yield Subject(report.run_id or 0, dict(enumerate(truths)), notes)
+
+
+def _from_feedback(
+    setup: Setup, name: str, given: Sequence[Feedback]
+) -> tuple[Plan, list[bool], list[str]]:
+    """The plan, whether each of its cases should pass, and notes on the labels."""
+    its = [each for each in given if each.judge == name]
+    kept = [each for each in its if each.case]
+    notes = _about(kept)
+    if lost := len(its) - len(kept):
+        notes.append(f"Left out, as their text was not kept: {lost:,}.")
+    return _plan(setup, name, list(_rows_in(kept))), [bool(each.passed) for each in kept], notes
+
+
+def _from_labels(
+    setup: Setup, name: str, labels: str, passing: Sequence[str]
+) -> tuple[Plan, list[bool]]:
+    if setup.settings.target is not None:
+        raise ConfigError(
+            "A target's outputs are new, and these labels are not about them. "
+            "Calibrate the run that was labelled, as in `judgegraph calibrate latest`."
+        )
+    plan = _plan(setup, name, setup.data)
+    meaning = Meaning(scale_of(setup.judges[name].spec), passing)
+    by_id = labelled(plan.dataset, labels, meaning, {"judge": name})
+    chosen = [case for case in plan.dataset if case.id in by_id]
+    truths = [by_id[case.id or ""] for case in chosen]
+    return replace(plan, cases=len(chosen), chosen=chosen), truths
 
 
 def _plan(setup: Setup, name: str, data: Any) -> Plan:

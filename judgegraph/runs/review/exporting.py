@@ -2,7 +2,6 @@
 
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
@@ -37,7 +36,6 @@ def as_a_row(connection: Connection, each: Feedback) -> dict[str, Any]:
     return row | (case or {})
 
 
-def write_rows(rows: list[dict[str, Any]], path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        for row in rows:
-            file.write(json.dumps(row, ensure_ascii=False).translate(LINE_BREAKS) + "\n")
+def as_json_lines(rows: list[dict[str, Any]]) -> str:
+    lines = (json.dumps(row, ensure_ascii=False).translate(LINE_BREAKS) for row in rows)
+    return "".join(f"{line}\n" for line in lines)
