@@ -1,22 +1,27 @@
 """The examples in the README, docs/ and examples/ run as they are written."""
 
+import json
 import re
 import runpy
 import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
+import httpx
 import pytest
 
+from judgegraph.graphs.catalogue import judge_types
 from judgegraph.runs.location import locate
-from judgegraph.runs.suite import load_suite
+from judgegraph.runs.suite import Suite, load_suite
 from judgegraph.server.access import Access
 from judgegraph.server.service import Service
 from judgegraph.server.serving import serving
 from judgegraph.testing import labelled
+from judgegraph.tools.catalogue import TOOL_TYPES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -74,7 +79,7 @@ def test_suites_pass(code, _, url, cli):
     assert exit_code == 0, output
 
 
-COMMAND = re.compile(r"^judgegraph (?!serve)(.*)$", re.M)
+COMMAND = re.compile(r"^judgegraph (.*)$", re.M)
 
 
 @pytest.mark.parametrize(("code", "_"), [b for b in blocks("sh") if COMMAND.search(b.values[0])])
@@ -84,19 +89,69 @@ def test_commands_pass_in_their_order(code, _, url, cli):
             arguments = shlex.split(command.replace(URL_IN_DOCS, url))
             if arguments[-1] == "&":
                 stack.enter_context(in_the_background(arguments[:-1]))
+            elif arguments[0] == "serve":
+                assert health_of_a_server(arguments) == 200
             else:
                 exit_code, output = cli(*arguments)
                 assert exit_code == 0, output
 
 
+def health_of_a_server(arguments):
+    with in_the_background([*arguments, "--port", "0"], stdout=subprocess.PIPE) as server:
+        address = server.stdout.readline().split()[-1]
+        return httpx.get(f"{address}/health", timeout=60, trust_env=False).status_code
+
+
 @contextmanager
-def in_the_background(arguments):
-    with subprocess.Popen([sys.executable, "-m", "judgegraph", *arguments]) as process:
+def in_the_background(arguments, **options):
+    command = [sys.executable, "-m", "judgegraph", *arguments]
+    with subprocess.Popen(command, text=True, **options) as process:
         try:
-            yield
+            yield process
         finally:
             process.terminate()
+            process.wait(60)
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize(("code", "_"), blocks("json"))
+def test_a_file_for_studio_names_judges(code, _):
+    graphs = [each.split(":") for each in json.loads(code)["graphs"].values()]
+    judges = [runpy.run_path(ROOT / file)[name] for file, name in graphs]
+    assert {judge.invoke({"output": "Hello."})["verdict"].status for judge in judges} == {"pass"}
+
+
+@pytest.mark.parametrize(("code", "_"), blocks("toml"))
+def test_an_entry_point_gives_a_judge_its_short_name(code, _, url, python):
+    ((group, entries),) = tomllib.loads(code)["project"]["entry-points"].items()
+    ((name, place),) = entries.items()
+    package = Path("plugin-1.dist-info")
+    package.mkdir()
+    (package / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (package / "entry_points.txt").write_text(f"[{group}]\n{name} = {place}\n")
+    result = python("-m", "judgegraph", "list", name)
+    assert (result.returncode, result.stdout.startswith(f"{name}: ")) == (0, True), result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_block_is_of_a_kind_that_is_checked(page):
+    kinds = set(re.findall(r"^```(\w*)\n.*?^```", page.read_text("utf-8"), re.S | re.M))
+    of_the_tutorial = {"console", "diff"} if page.name == "tutorial.md" else set()
+    assert kinds <= {"python", "text", "yaml", "sh", "json", "toml", "mermaid", *of_the_tutorial}
+
+
+@pytest.mark.parametrize("name", ["concepts.md", "commands.md"])
+def test_diagrams_and_flags_are_those_of_the_code(name):
+    script = runpy.run_path(ROOT / "docs/generate.py")
+    page = (ROOT / "docs" / name).read_text("utf-8")
+    assert script["PART"].search(page)
+    assert script["up_to_date"](page) == page, "Run `python docs/generate.py`."
+
+
+def test_every_type_of_judge_and_tool_and_every_key_of_a_suite_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    names = [*judge_types(), *TOOL_TYPES, *Suite.model_fields]
+    assert [name for name in names if not re.search(f"`{name}[`(]", manual)] == []
 
 
 def test_the_example_with_a_model_passes(url, python):
@@ -125,8 +180,9 @@ def test_the_examples_of_own_judges_are_short_and_the_one_with_a_model_runs(url,
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
         target = (page.parent / path if path else page).read_text("utf-8", "replace")
-        headings = re.findall(r"^#+ ([^?\n]*)", target.lower(), re.M)
-        assert not anchor or anchor.replace("-", " ") in headings
+        headings = re.findall(r"^#+ (.*)", target.lower(), re.M)
+        anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors
 
 
 def test_the_shop_passes_as_a_suite_and_in_pytest(url, python):

@@ -1,0 +1,122 @@
+"""Each message on the troubleshooting page is one that a mistake really gives."""
+
+import re
+import shutil
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from judgegraph import ConfigError, agent_judge, hallucination, rubric
+from judgegraph.testing import Reply, ScriptedModel, labelled
+
+PAGE = Path(__file__).parent.parent / "docs/troubleshooting.md"
+SCREEN = "run answers.jsonl --judge hallucination"
+RUBRIC = "run answers.jsonl --judge rubric --criterion Polite. --limit 1 --model my-model"
+FILES = {
+    "odd.jsonl": '{"text": "Hello.", "contexts": []}',
+    "bare.jsonl": '{"answer": "It opens at 9."}',
+    "one.jsonl": '{"question": "Free?", "answer": "It is free.", "contexts": ["It is free."]}',
+    "thanks.jsonl": '{"answer": "Thank you!", "contexts": ["It is free."]}',
+    "broken.py": "def app(text): raise KeyError(text)",
+    "slip.yaml": "{dataset: one.jsonl, judges: {grounded: {type: hallucination, treshold: 0.5}}}",
+    "gated.yaml": "{name: gated, dataset: one.jsonl, judges: {grounded: {type: hallucination}},"
+    " gates: [{no_regression: true}]}",
+    "changed.yaml": "{name: gated, dataset: one.jsonl, gates: [{no_regression: true}],"
+    " judges: {grounded: {type: hallucination, threshold: 0.5}}}",
+    "corrected.yaml": "{dataset: one.jsonl, judges: {grounded: {type: hallucination}},"
+    " gates: [{min_pass_rate: 0.5, corrected: true}]}",
+}
+
+
+@pytest.fixture(autouse=True)
+def museum(isolated, root):
+    shutil.copytree(root / "examples/museum", ".", dirs_exist_ok=True)
+    for name, text in FILES.items():
+        Path(name).write_text(f"{text}\n")
+    yield
+    for module in ("checks", "broken"):
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def outputs(cli):
+    return lambda *commands: [cli(*command.split())[1] for command in commands]
+
+
+def not_given(heading, outputs):
+    """The messages under that heading that are in none of the outputs. `…` stands for any text."""
+    section = PAGE.read_text("utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    messages = re.findall(r"^\| `(.*?)` \|", section, re.M)
+    assert messages
+    patterns = {each: ".*".join(map(re.escape, each.split("…"))) for each in messages}
+    return [each for each in messages if not re.search(patterns[each], "\n".join(outputs))]
+
+
+def test_a_run_that_does_not_start(outputs):
+    given = outputs(
+        "run answers.jsonl",
+        "run slip.yaml",
+        "run odd.jsonl --judge hallucination",
+        "run bare.jsonl --judge hallucination",
+        "run answers.jsonl --judge rubric --criterion Polite.",
+        RUBRIC,
+        "run answers.jsonl --judge absent:judge",
+        "run answers.jsonl --judge tools_called",
+        "report",
+    )
+    assert not_given("A run does not start", given) == []
+
+
+def test_a_judge_that_cannot_judge(outputs, serve):
+    replies = [
+        Reply(status=401),
+        Reply(status=404),
+        Reply(status=429, headers={"Retry-After": "0"}),
+        Reply("{", finish_reason="length"),
+        "It looks fine to me.",
+    ]
+    given = outputs(*(f"{RUBRIC} --base-url {serve(reply)[0].url}" for reply in replies))
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        port = not_listening.getsockname()[1]
+        given += outputs(f"{RUBRIC} --base-url http://127.0.0.1:{port}/v1")
+    server, _ = serve(labelled("pass"))
+    given += outputs(
+        f"{RUBRIC} --base-url {server.url} --limit 2 --max-calls 1",
+        "run thanks.jsonl --judge hallucination",
+    )
+    assert not_given("A judge could not judge", given) == []
+
+
+def test_gates_and_labels(outputs):
+    given = outputs(
+        SCREEN,
+        "calibrate",
+        "calibrate --labels labels.csv",
+        "run one.jsonl --judge hallucination --target broken:app",
+        "run corrected.yaml",
+        "run gated.yaml",
+        "baseline promote",
+        "run changed.yaml",
+    )
+    assert not_given("Gates, baselines and labels", given) == []
+
+
+def test_mistakes_in_python(serve):
+    def refund(order: str) -> str:
+        """Refund an order."""
+
+    def error_of(mistake):
+        with pytest.raises(ConfigError) as error:
+            mistake()
+        return str(error.value)
+
+    own = {"output": "Hello.", "produced_by": {"model": "scripted"}}
+    given = [
+        error_of(lambda: agent_judge("It is true.", ScriptedModel(labelled("pass")), [refund])),
+        error_of(lambda: hallucination().invoke({"answer": "Hello."})),
+        rubric("Polite.", serve(labelled("pass"))[1]).invoke(own)["verdict"].reason,
+    ]
+    assert not_given("In Python", given) == []
