@@ -137,7 +137,7 @@ def suites(text: str) -> None:
             again = read_criterion(criterion.model_dump(mode="json", exclude_none=True))
             assert again == criterion, "it is read back changed"
         else:
-            assert all(judge.spec.version for judge in load_setup(path).judges.values())
+            assert all(judge.version for judge in load_setup(path).judges.values())
 
 
 def sentences(text: str) -> None:

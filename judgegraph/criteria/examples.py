@@ -72,7 +72,8 @@ class Examples:
         """The labels take turns, each with its example that is most like the case and fits."""
         if not self.all:
             return []
-        waiting, room, chosen = self._ranked(case), self.max_chars, list[int]()
+        waiting, room = self._ranked(case), self.max_chars
+        chosen: list[int] = []
         for _ in range(_FOR_EACH_LABEL):
             shortest = [min(self.all[number].size for number in queue) for queue in waiting]
             if chosen and sum(shortest) > room:
@@ -114,7 +115,8 @@ def _words_of(case: Case) -> frozenset[str]:
 
 def _are_one(first: tuple[str, str], second: tuple[str, str]) -> bool:
     """A missing input is like any."""
-    return first[1] == second[1] and (first[0] == second[0] or not (first[0] and second[0]))
+    (asked, answered), (other_asked, other_answered) = first, second
+    return answered == other_answered and (asked == other_asked or not asked or not other_asked)
 
 
 def _essence_of(case: Case) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from judgegraph.runtime.paths import user_path
 from judgegraph.schema.criterion import Criterion, Example
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.schema.names import normal_name
+from judgegraph.schema.plain import without_nulls
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -44,7 +45,7 @@ def read_criterion(
 ) -> Criterion:
     """`categories` and `threshold` replace those of `given`, and `examples` join its own."""
     options = {"categories": categories, "threshold": threshold}
-    fields = _fields_of(given) | {key: value for key, value in options.items() if value is not None}
+    fields = _fields_of(given) | without_nulls(options)
     if categories is not None:
         fields["version"] = None  # It is no longer what that version says.
     criterion = Criterion(**fields)
@@ -78,8 +79,7 @@ def _from_file(path: Path) -> Criterion:
     try:
         if not isinstance(document, dict):
             raise ConfigError("Expected the keys `criterion` and, if you like, `categories`.")
-        given = {key: value for key, value in document.items() if value is not None}
-        return Criterion(**{"name": path.stem, **given})
+        return Criterion(**{"name": path.stem, **without_nulls(document)})
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 

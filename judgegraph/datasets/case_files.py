@@ -8,6 +8,7 @@ from judgegraph.datasets.documents import read_document
 from judgegraph.datasets.rows import Row, bad_row
 from judgegraph.datasets.turns import read_turn
 from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.schema.plain import without_nulls
 
 CASE_SUFFIXES = (".yaml", ".yml")
 _KEYS = (
@@ -41,9 +42,10 @@ def read_case_files(path: Path) -> Iterator[Row]:
 def _row(case: Any, place: Path) -> dict[str, Any]:
     if not isinstance(case, dict):
         raise ConfigError("Expected one case, with a name, and an input or turns.")
-    case = {key: value for key, value in case.items() if value is not None}
-    for key in case.keys() - _KEYS:
-        raise ConfigError(unknown("key", key, _KEYS))
+    case = without_nulls(case)
+    for key in case:
+        if key not in _KEYS:
+            raise ConfigError(unknown("key", key, _KEYS))
     own = {key: case.pop(key) for key in _OF_A_TURN if key in case}
     if own and case.get("turns"):
         raise ConfigError(f"It has both turns and {next(iter(own))}. Move that into a turn.")
@@ -53,7 +55,8 @@ def _row(case: Any, place: Path) -> dict[str, Any]:
         case["turns"] = [{"user": own.pop("input"), **own}]
     if not isinstance(case["turns"], list):
         raise ConfigError("turns: Expected a list, with a `user` in each item.")
-    for turn in filter(lambda turn: isinstance(turn, dict), case["turns"]):
-        read_turn(turn)
+    for turn in case["turns"]:
+        if isinstance(turn, dict):
+            read_turn(turn)  # For its mistakes.
     name = (place.parent / str(case.pop("name", place.stem))).as_posix()
     return {"id": name, "reference": case.pop("reference_output", None), **case}

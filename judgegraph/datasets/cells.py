@@ -34,6 +34,15 @@ def structure_in(cell: Any) -> Any:
         return _python_literal(text, cell) if _OPENS_LIKE_DATA.match(text) else cell
 
 
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def whole_number(cell: Any) -> Any:
+    """A spreadsheet keeps 4 as 4.0. Any other cell is left as it is."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
 def looks_like_data(cell: Any) -> bool:
     return isinstance(cell, str) and _OPENS_LIKE_DATA.match(cell.strip()) is not None
 
@@ -49,7 +58,7 @@ def contexts_in(cell: Any, *, joined_by: str | None = None) -> Any:
     if items is not cell:
         return [cell]
     if _CUT_OFF_LIST.match(cell) and not cell.rstrip().endswith("]"):
-        raise ConfigError("contexts: The cell opens a list and does not close it. Is it cut off?")
+        raise ConfigError("contexts: The cell starts as a list, but ends otherwise. Is it cut off?")
     is_table = cell.lstrip().startswith("|") or "\n|" in cell
     return cell.split(joined_by) if joined_by and not is_table else [cell]
 

@@ -3,13 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from judgegraph.datasets.cells import (
-    contexts_in,
-    looks_like_data,
-    structure_in,
-    tags_in,
-    tool_calls_in,
-)
+from judgegraph.datasets.cells import is_blank, looks_like_data, structure_in
+from judgegraph.datasets.field_values import STRUCTURED_FIELDS, read_cell
 from judgegraph.datasets.paths import ABSENT, column_of, follow
 from judgegraph.datasets.turns import SCRIPT, fields_in_turns, is_a_conversation
 from judgegraph.schema.case import Case
@@ -19,8 +14,6 @@ from judgegraph.schema.trace import Trace
 
 _OF_A_SCRIPT = ("timeout", "retries")
 _HAVE_KEYS = ("expected", "produced_by", "metadata")
-# A column of one of these names that holds plain text is something else, and goes to metadata.
-_STRUCTURED = ("trace", "expected", "expected.tool_calls", "metadata")
 
 
 class Columns:
@@ -49,18 +42,19 @@ class Columns:
         values: dict[str, Any] = {}
         rest = dict(row)
         for field, column in self._usual_columns(tuple(row)).items():
-            value = _read_cell(field, row[column], column, row)
-            if field not in _STRUCTURED or isinstance(value, dict) or _is_a_list(field, value):
+            value = read_cell(field, row[column], column, row)
+            if _suits(field, value):
                 values[field] = value
                 del rest[column]
             elif looks_like_data(value):
                 raise ConfigError(f"{column}: The cell starts like JSON, but is not valid.")
         for field, path in self.fields.items():
             if path and (cell := follow(row, path)) is not ABSENT:
-                values[field] = _read_cell(field, cell, path, row)
+                values[field] = read_cell(field, cell, path, row)
                 rest.pop(column_of(row, path) or "", None)
 
-        self._read_conversations(values, rest)
+        self._read_turns(values, rest)
+        self._find_the_run(values)
         values["metadata"] = {**rest, **_mapping(values.get("metadata"), "metadata")}
         for target in [target for target in values if "." in target]:
             field, _, key = target.partition(".")
@@ -68,7 +62,7 @@ class Columns:
         values["id"] = values.get("id") or default_id
         return Case(**values)
 
-    def _read_conversations(self, values: dict[str, Any], rest: dict[str, Any]) -> None:
+    def _read_turns(self, values: dict[str, Any], rest: dict[str, Any]) -> None:
         column = column_of(rest, "turns") if "input" not in self.fields else None
         if column and (found := fields_in_turns(rest[column])):
             del rest[column]
@@ -77,8 +71,11 @@ class Columns:
             key: cell for name, cell in rest.items() if (key := name.casefold()) in _OF_A_SCRIPT
         }
         script["turns"] = values.pop("turns", None)
-        if script := {key: value for key, value in script.items() if not _is_blank(value)}:
+        if script := {key: value for key, value in script.items() if not is_blank(value)}:
             rest[SCRIPT] = script
+
+    def _find_the_run(self, values: dict[str, Any]) -> None:
+        """An input may be the whole conversation, whose last answer fills an empty output."""
         has_no_trace = values.get("trace") is None and "trace" not in self.fields
         if has_no_trace and is_a_conversation(values.get("input")):
             messages = structure_in(values["input"])
@@ -102,7 +99,8 @@ class Columns:
         """A row that lacks its `output` must not have its gold `answer` judged instead."""
         self._chosen |= set(choice.values())
         self._passed_over |= {c for c in free if field_named(c) in choice} - set(choice.values())
-        for column in self._chosen & self._passed_over & set(free):
+        if disputed := self._chosen & self._passed_over & set(free):
+            column = min(disputed)
             field = field_named(column) or ""
             raise ConfigError(
                 f"{column!r} would be the {field} of some rows only, as others have a likelier "
@@ -127,40 +125,10 @@ def how_to_map(field: str, column: str = "COLUMN") -> str:
     return f"Choose with fields: {{{field}: {column}}}, or with --field {field}={column}."
 
 
-def _read_cell(field: str, cell: Any, column: str, row: Mapping[str, Any]) -> Any:
-    if field == "output":
-        return "" if cell is None or (isinstance(cell, float) and cell != cell) else cell
-    is_unset = _is_blank(cell) and normal_name(column) == "retrieval_context"
-    if field == "contexts" and is_unset and not _is_blank(row.get("context")):
-        # deepeval's CSV has an empty cell for "not set" and for "none found" alike.
-        return contexts_in(row["context"], joined_by="|") if cell is None else None
-    if field == "contexts":
-        return contexts_in(cell, joined_by="|" if _is_deepevals(column, row) else None)
-    if _is_blank(cell):
-        return None
-    if field == "id":
-        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-    if field == "tags":
-        return tags_in(cell)
-    if field == "expected.tool_calls" or (
-        field == "trace" and normal_name(column) == "tools_called"
-    ):
-        return tool_calls_in(cell)
-    if field == "produced_by" and isinstance(cell := structure_in(cell), str):
-        return {"model": cell}
-    return structure_in(cell) if field in _STRUCTURED else cell
-
-
-def _is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
-def _is_deepevals(column: str, row: Mapping[str, Any]) -> bool:
-    name = normal_name(column)
-    return name == "retrieval_context" or (name == "context" and "actual_output" in row)
-
-
-def _is_a_list(field: str, value: Any) -> bool:
+def _suits(field: str, value: Any) -> bool:
+    """Plain text in a column named like a structured field is something else."""
+    if field not in STRUCTURED_FIELDS or isinstance(value, dict):
+        return True
     is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
     return is_list and field in ("trace", "expected.tool_calls")
 

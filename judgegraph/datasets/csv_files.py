@@ -24,8 +24,13 @@ def read_csv(file: TextIO, is_known: IsKnown, usual_separator: str) -> Iterator[
 
 def _merit(header: Header) -> tuple[int, ...]:
     """Under a wrong separator, a cell further down may fall apart into known names."""
-    is_clear = header.known >= 2
-    return is_clear, -header.position * is_clear, *header.quality
+    if header.known >= 2:
+        return 1, -header.position, *header.quality
+    return 0, 0, *header.quality
+
+
+class _RowTooLong(Exception):
+    pass
 
 
 class _Table:
@@ -47,7 +52,7 @@ class _Table:
             for cells in reader:
                 yield f"line {first_line}", cells
                 first_line, self._chars_of_row = reader.line_num + 1, 0
-        except OverflowError:
+        except _RowTooLong:
             self.broken = too_long(f"line {first_line}")
         except csv.Error as error:
             advice = "A quoted cell must be closed, and a quote inside one is written twice."
@@ -57,5 +62,5 @@ class _Table:
         for line in lines_of(self._file):
             self._chars_of_row += len(line)
             if self._chars_of_row > MAX_ROW_CHARS:
-                raise OverflowError
+                raise _RowTooLong
             yield line

@@ -61,7 +61,7 @@ class Dataset:
             raise ConfigError(f"{self.path}: {problem}" if self.path else problem)
         if problems := survey.problems_of_rows():
             raise ConfigError("\n".join(f"{self._at(place)}: {text}" for place, text in problems))
-        self._checked_cases = survey.count()
+        self._checked_cases = survey.count
         return self._checked_cases
 
     def _rows(self) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from judgegraph.datasets.file_errors import explained
 from judgegraph.datasets.yaml_text import read_yaml
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.plain import PlainCopier, unique_keys
@@ -15,21 +16,19 @@ MAX_DOCUMENT_CHARS = 2_000_000
 
 def read_document(path: Path) -> Any:
     """Errors name the line but never quote it, since it may hold a key."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_DOCUMENT_CHARS + 1)
+    with explained(path), path.open(encoding="utf-8-sig") as file:
+        text = file.read(MAX_DOCUMENT_CHARS + 1)
         if len(text) > MAX_DOCUMENT_CHARS:
-            raise ValueError(f"The file is over the limit of {MAX_DOCUMENT_CHARS:,} characters")
+            raise ConfigError(f"The file is over the limit of {MAX_DOCUMENT_CHARS:,} characters.")
+    try:
         is_json = path.suffix.lower() == ".json"
         document = json.loads(text, object_pairs_hook=unique_keys) if is_json else read_yaml(text)
         PlainCopier("file, with its aliases,").copy(document)  # For its limits.
         return document
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: The file is not in UTF-8. Save it as UTF-8.") from None
     except RecursionError:
         raise ConfigError(f"{path}: The file is nested too deeply.") from None
+    except json.JSONDecodeError as error:
+        raise ConfigError(f"{path}, line {error.lineno}: Not valid JSON: {error.msg}.") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         before, space, _ = text.partition("\xa0")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from judgegraph.datasets.cells import is_blank, whole_number
 from judgegraph.datasets.columns import Columns
 from judgegraph.datasets.files import read_file
 from judgegraph.schema.case import Case
@@ -36,9 +37,9 @@ def read_labelled(path: Path, others: Collection[str] = ()) -> Iterator[Labelled
             raise ConfigError(f"{place}: {row.problem}")
         rest = {name: cell for name, cell in row.values.items() if normal_name(name) not in ours}
         cells = {
-            normal_name(name): _plain(cell)
+            normal_name(name): whole_number(cell)
             for name, cell in row.values.items()
-            if name not in rest and cell is not None and str(cell).strip()
+            if name not in rest and not is_blank(cell)
         }
         try:
             case = columns.case_from(rest, default_id=None)
@@ -47,8 +48,3 @@ def read_labelled(path: Path, others: Collection[str] = ()) -> Iterator[Labelled
         label = str(cells.pop("label")).strip() if "label" in cells else None
         note = next((str(cells[name]) for name in _NOTES if name in cells), "")
         yield LabelledRow(place, case, label, note, cells)
-
-
-def _plain(cell: Any) -> Any:
-    """A spreadsheet keeps 4 as 4.0."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from judgegraph.datasets.rows import Row, bad_row
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.names import field_named
+from judgegraph.schema.plain import without_nulls
 
 
 def read_objects(data: Any) -> Iterator[Row]:
@@ -31,7 +32,7 @@ def read_objects(data: Any) -> Iterator[Row]:
 
 def row_of(item: Any, place: str) -> Row:
     if isinstance(item, BaseModel):
-        item = {name: value for name, value in item if value is not None}
+        item = without_nulls(dict(item))
     if not isinstance(item, Mapping):
         return bad_row(place, f"Expected an object with named fields, found {type(item).__name__}.")
     return Row(place, {str(name): value for name, value in item.items()})

@@ -15,6 +15,12 @@ class Row:
     place: str
     values: dict[str, Any]
     problem: str | None = None
+    # People add totals and notes to a table, in rows that are no cases.
+    is_of_a_table: bool = False
+
+
+class SheetError(str):
+    """What a spreadsheet shows for a formula that failed, such as `#N/A`."""
 
 
 def bad_row(place: str, problem: str) -> Row:

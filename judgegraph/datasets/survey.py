@@ -46,7 +46,7 @@ class Survey:
         self._fields = fields
         self._needs, self._reads, self._inspect = demands
         self._unique_ids = unique_ids
-        self._count = 0
+        self.count = 0
         self._never_met = list(self._needs)
         self._paths: list[str] = []
         self._paths_never_found = {path for path in fields.values() if path}
@@ -56,32 +56,15 @@ class Survey:
         self._incomplete_rows: list[tuple[str, str]] = []
 
     def add(self, case: Case, row: Row) -> None:
-        self._count += 1
+        self.count += 1
         self._inspect(case)
-        if self._unique_ids and case.id in self._place_by_id:
-            first = self._place_by_id[case.id]
-            self.add_bad_row(row, f"The id {case.id!r} is already used, at {first}.")
-        self._place_by_id.setdefault(case.id, row.place)
-
-        for column in row.values:
-            meant = _slip_for(column)
-            is_lacking = meant in self._reads and case.lookup(meant) is None
-            if is_lacking and meant not in self._fields and column not in self._fields.values():
-                advice = f"{how_to_map(meant, column)} To judge without it, map {meant} to nothing."
-                self.add_bad_row(row, f"{column!r} looks like a misspelt {meant}. {advice}")
-
-        if self._paths_never_found and not self._paths:
-            self._paths = list(islice(paths_in(row.values), _MAX_COLUMNS))
-        if len(self._columns) < _MAX_COLUMNS:
-            self._columns |= dict.fromkeys(row.values)
-        self._never_met = [need for need in self._never_met if need.is_lacking_in(case)]
-        self._paths_never_found = {
-            path for path in self._paths_never_found if follow(row.values, path) is ABSENT
-        }
-        lacking = {need.path: need.judge for need in self._needs if need.is_lacking_in(case)}
-        for path, judge in lacking.items():
-            if len(self._incomplete_rows) <= _MAX_PROBLEMS:
-                self._incomplete_rows.append((row.place, f"It has no {path}, which {judge} needs."))
+        if row.is_of_a_table and _holds_nothing(case) and self._has_a_column_for_input(row):
+            advice = "If it is a total or a note, delete it."
+            self.add_bad_row(row, f"The row has no input and no output. {advice}")
+        self._check_id(case, row)
+        self._check_for_slips(case, row)
+        self._note_columns(row)
+        self._note_needs(case, row)
 
     def add_bad_row(self, row: Row, problem: str) -> None:
         self._bad_rows.append((row.place, problem))
@@ -89,13 +72,10 @@ class Survey:
     def has_seen_enough(self) -> bool:
         return len(self._bad_rows) > _MAX_PROBLEMS
 
-    def count(self) -> int:
-        return self._count
-
     def problem_of_the_whole(self) -> str | None:
         if self._bad_rows:
             return None  # What seems to be missing may be in those.
-        if not self.count():
+        if not self.count:
             return "There are no cases to judge."
         for field, path in self._fields.items():
             if path in self._paths_never_found:
@@ -123,3 +103,43 @@ class Survey:
         if len(problems) > _MAX_PROBLEMS:
             return [*problems[:_MAX_PROBLEMS], ("other rows", "There are more problems.")]
         return problems
+
+    def _has_a_column_for_input(self, row: Row) -> bool:
+        if "input" in self._fields:
+            return self._fields["input"] is not None
+        return "input" in map(field_named, row.values)
+
+    def _check_id(self, case: Case, row: Row) -> None:
+        if self._unique_ids and case.id in self._place_by_id:
+            first = self._place_by_id[case.id]
+            self.add_bad_row(row, f"The id {case.id!r} is already used, at {first}.")
+        self._place_by_id.setdefault(case.id, row.place)
+
+    def _check_for_slips(self, case: Case, row: Row) -> None:
+        for column in row.values:
+            meant = _slip_for(column)
+            is_lacking = meant in self._reads and case.lookup(meant) is None
+            if is_lacking and meant not in self._fields and column not in self._fields.values():
+                advice = f"{how_to_map(meant, column)} To judge without it, map {meant} to nothing."
+                self.add_bad_row(row, f"{column!r} looks like a misspelt {meant}. {advice}")
+
+    def _note_columns(self, row: Row) -> None:
+        if self._paths_never_found and not self._paths:
+            self._paths = list(islice(paths_in(row.values), _MAX_COLUMNS))
+        if len(self._columns) < _MAX_COLUMNS:
+            self._columns |= dict.fromkeys(row.values)
+        self._paths_never_found = {
+            path for path in self._paths_never_found if follow(row.values, path) is ABSENT
+        }
+
+    def _note_needs(self, case: Case, row: Row) -> None:
+        self._never_met = [need for need in self._never_met if need.is_lacking_in(case)]
+        lacking = {need.path: need.judge for need in self._needs if need.is_lacking_in(case)}
+        for path, judge in lacking.items():
+            if len(self._incomplete_rows) <= _MAX_PROBLEMS:
+                self._incomplete_rows.append((row.place, f"It has no {path}, which {judge} needs."))
+
+
+def _holds_nothing(case: Case) -> bool:
+    others = (case.input, case.contexts, case.reference, case.other_output, case.trace)
+    return case.output == "" and not any(others) and not case.expected

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from judgegraph.datasets.cells import is_blank
 from judgegraph.datasets.rows import Row, bad_row
 
 # A row's place, such as "line 3", and its cells. An empty cell is "".
@@ -75,13 +76,17 @@ def named_rows(lines: Iterable[Line], header: Header, *, ragged: bool) -> Iterat
                 "A cell that holds the separator or a line break needs double quotes.",
             )
             continue
-        values = dict(blanks)
-        for number, cell in enumerate(cells):
-            if number < len(names) and names[number]:
-                values[names[number]] = cell
-            elif _filled([cell]):
-                values[f"column {number + 1}"] = cell
-        yield Row(place, values)
+        yield Row(place, blanks | _by_name(cells, names), is_of_a_table=True)
+
+
+def _by_name(cells: Sequence[Any], names: list[str]) -> dict[str, Any]:
+    values = {}
+    for number, cell in enumerate(cells):
+        if number < len(names) and names[number]:
+            values[names[number]] = cell
+        elif not is_blank(cell):
+            values[f"column {number + 1}"] = cell
+    return values
 
 
 def _not_blank(lines: Iterable[Line]) -> Iterator[Line]:
@@ -89,4 +94,4 @@ def _not_blank(lines: Iterable[Line]) -> Iterator[Line]:
 
 
 def _filled(cells: Sequence[Any]) -> list[Any]:
-    return [cell for cell in cells if not isinstance(cell, str) or cell.strip()]
+    return [cell for cell in cells if not is_blank(cell)]

@@ -7,7 +7,7 @@ from judgegraph.datasets.cells import contexts_in, structure_in
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.schema.formats.messages import role_of
 from judgegraph.schema.formats.values import fields_of
-from judgegraph.schema.plain import as_text
+from judgegraph.schema.plain import as_text, without_nulls
 
 # The key in a case's metadata for the `turns`, `timeout` and `retries` of its row.
 SCRIPT = "for_the_target"
@@ -45,10 +45,11 @@ def _retrieved_for(turn: Any) -> list[Any]:
 
 
 def read_turn(turn: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    for key in turn.keys() - _KEYS_OF_A_TURN:
-        raise ConfigError(f"turns: {unknown('key', key, _KEYS_OF_A_TURN)}")
+    for key in turn:
+        if key not in _KEYS_OF_A_TURN:
+            raise ConfigError(f"turns: {unknown('key', str(key), _KEYS_OF_A_TURN)}")
     expected = turn.get("expected") or {}
     if turn.get("user") is None or not isinstance(expected, Mapping):
         raise ConfigError("turns: Each needs the `user`'s message, and `expected` is a mapping.")
     asked = {**expected, "graders": turn.get("graders") or expected.get("graders")}
-    return as_text(turn["user"]), {key: value for key, value in asked.items() if value is not None}
+    return as_text(turn["user"]), without_nulls(asked)

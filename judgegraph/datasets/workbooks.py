@@ -9,7 +9,7 @@ from typing import Any
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
 
-from judgegraph.datasets.rows import Row
+from judgegraph.datasets.rows import Row, SheetError
 from judgegraph.datasets.tables import Header, IsKnown, Line, find_header, named_rows
 from judgegraph.datasets.workbook_parts import Parts
 from judgegraph.schema.errors import ConfigError, unknown
@@ -124,6 +124,8 @@ def _value(cell: Any) -> Any:
         return f"{value * 100:.10g}%"
     if value is None:
         return ""
+    if cell.data_type == "e":
+        return SheetError(value)
     if isinstance(value, datetime) and value.time() == time.min:
         return value.date()
     return unescape(value) if isinstance(value, str) else value

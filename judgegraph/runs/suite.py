@@ -16,6 +16,7 @@ from judgegraph.runs.suite_judges import Entry, SuiteJudges
 from judgegraph.runtime.importing import add_import_folder
 from judgegraph.runtime.paths import user_path
 from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.plain import without_nulls
 from judgegraph.schema.settings import Settings
 
 
@@ -50,7 +51,7 @@ class Suite(RunSettings):
     @model_validator(mode="before")
     @classmethod
     def _empty_is_absent(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if value is not None}
+        return without_nulls(values)
 
     @field_validator("judges")
     @classmethod

@@ -71,7 +71,7 @@ class SuiteJudges:
         options = dict(entry)
         type = options.pop("type")
         if options.get("tools") is not None and type not in _ABOUT_A_RUNS_TOOLS:
-            options["tools"] = self._tools.listed(options["tools"])
+            options["tools"] = self._tools.listed(as_list(options["tools"]))
         if options.get("judges") is not None:
             options["judges"] = self._members(options["judges"], within)
         if type in _TAKE_FILES:
@@ -84,10 +84,11 @@ class SuiteJudges:
             raise ConfigError("A judge is named by its key under `judges`. Remove `name`.")
         if options.get("model") is not None:
             options["model"] = self._model_named(str(options["model"]))
-        elif "default" in self.models and "model" in options_of(find_type(type)):
-            options.setdefault("model", self.models["default"])
         elif "model" not in options and "model" in options_of(find_type(type)):
-            self._refuse_unused_models()
+            if "default" in self.models:
+                options["model"] = self.models["default"]
+            else:
+                self._refuse_unused_models()
         return build_judge(type, options)
 
     def _members(self, given: Any, within: _Within) -> Any:
@@ -97,11 +98,13 @@ class SuiteJudges:
         listed = as_list(given)
         judges = [self._member(entry, within) for entry in listed]
         for entry, judge in zip(listed, judges, strict=True):
-            if isinstance(entry, str) and not isinstance(
-                find_type(self.entries[entry]["type"]), Judge
-            ):
+            if isinstance(entry, str) and not self._is_ready_made(entry):
                 judge.spec.name = entry
         return judges
+
+    def _is_ready_made(self, name: str) -> bool:
+        """A judge that a user's module holds is shared, so it keeps its own name."""
+        return isinstance(find_type(self.entries[name]["type"]), Judge)
 
     def _member(self, entry: Any, within: _Within) -> Judge:
         if isinstance(entry, str):
@@ -166,7 +169,9 @@ class SuiteJudges:
 
 
 def as_list(given: Any) -> list[Any]:
-    return given if isinstance(given, list) else [] if given is None else [given]
+    if given is None:
+        return []
+    return given if isinstance(given, list) else [given]
 
 
 def _models_named_in(entry: Any) -> Iterator[Any]:

@@ -16,8 +16,8 @@ class SuiteTools:
         self._folder = folder
         self._built: dict[str, Any] = {}
 
-    def listed(self, tools: Any) -> list[Any]:
-        return [self._one(tool) for tool in (tools if isinstance(tools, list) else [tools])]
+    def listed(self, tools: list[Any]) -> list[Any]:
+        return [self._one(tool) for tool in tools]
 
     def refuse_unused(self) -> None:
         """A judge gets only the tools that it lists, so one that none lists is a slip."""

@@ -8,10 +8,10 @@ from pydantic import Field, WithJsonSchema, model_validator
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.schema.formats.detect import read_trace
 from judgegraph.schema.names import field_resembling
-from judgegraph.schema.plain import PlainCopier, as_text
+from judgegraph.schema.plain import PlainCopier, as_text, without_nulls
 from judgegraph.schema.producer import ProducedBy
 from judgegraph.schema.settings import Settings
-from judgegraph.schema.trace import Trace, last_answer
+from judgegraph.schema.trace import ModelStep, Trace, last_answer
 
 _TEXT_FIELDS = ("input", "output", "other_output", "reference")
 _ANY_FORMAT = WithJsonSchema({"anyOf": [{"type": "array", "items": {}}, {"type": "object"}]})
@@ -88,20 +88,23 @@ def case_paths(paths: Iterable[str]) -> list[str]:
 
 def _shown_by(trace: Trace) -> dict[str, Any]:
     """The fields that a case with a trace need not repeat."""
-    fields: dict[str, Any] = {
-        "input": trace.input,
-        "output": trace.output if trace.output is not None or not trace.model_calls else "",
-    }
-    place = (last_answer(trace) or (-1,))[0]
-    models = (getattr(step, "model", None) for step in reversed(trace.steps[: place + 1]))
+    output = trace.output
+    if output is None and trace.model_calls:
+        output = ""
     author = trace.target.model_dump(exclude_none=True) if trace.target else {}
-    if model := author.get("model") or next(filter(None, models), None):
+    if model := author.get("model") or _model_that_answered(trace):
         author["model"] = model
-    return {
-        key: value
-        for key, value in (fields | {"produced_by": author or None}).items()
-        if value is not None
-    }
+    return without_nulls({"input": trace.input, "output": output, "produced_by": author or None})
+
+
+def _model_that_answered(trace: Trace) -> str | None:
+    if (answer := last_answer(trace)) is None:
+        return None
+    place, _ = answer
+    for step in reversed(trace.steps[: place + 1]):
+        if isinstance(step, ModelStep) and step.model:
+            return step.model
+    return None
 
 
 def _plain_field(field: str, value: Any, copier: PlainCopier) -> Any:

@@ -238,7 +238,7 @@ BAD_FILES = [
     ("a.csv", "output,output\na,b\n", "Two columns are named 'output'"),
     ("a.csv", 'output,trace\na,"[{""role"": "\n', "line 2: trace: The cell starts like JSON"),
     ("a.csv", "input,output,\nq,Hello, world\n", "line 2: Expected 2 cells"),
-    ("a.csv", 'output,contexts\na,"[""a"",""b"\n', "line 2: contexts: The cell opens a list"),
+    ("a.csv", 'output,contexts\na,"[""a"",""b"\n', "line 2: contexts: The cell starts as a list"),
     ("a.jsonl", '{"output": "a", "answer": "b"}\n{"answer": "c"}', "line 2: 'answer' would be"),
     ("a.json", '{"output": "x.csv", "cases": [{"output": "a"}]}', "one case, or a list"),
     ("a.xlsx", "not a workbook", "Not a readable .xlsx"),
@@ -371,3 +371,28 @@ def test_a_date_in_parquet_that_python_cannot_hold_is_a_setup_error():
     parquet.write_table(pyarrow.table({"output": ["x"], "at": dates}), "a.parquet")
     with pytest.raises(ConfigError, match="Not a readable Parquet"):
         read("a.parquet")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [lambda rows: table_file("a.csv", rows), lambda rows: workbook(cases=rows)],
+    ids=["csv", "xlsx"],
+)
+@pytest.mark.parametrize("extra", [("Total", "", "", 7), ("", "", "", "euros")])
+def test_a_row_of_totals_or_units_is_not_judged_as_an_empty_answer(save, extra):
+    rows = [("id", "question", "answer", "price"), ("a", "Why?", "", 7), extra]
+    with pytest.raises(ConfigError, match=r"(line|row) 3: The row has no input and no output"):
+        read(save(rows))
+    assert [case.output for case in read(save(rows[:2]))] == [""]
+
+
+def test_a_failed_formula_is_refused_as_a_field_and_kept_as_metadata():
+    with pytest.raises(ConfigError, match="row 2: reference: The cell holds the error #N/A"):
+        read(workbook(cases=[("output", "reference"), ("x", "#N/A")]))
+    [case] = read(workbook(cases=[("output", "price"), ("x", "#N/A")]))
+    assert case.metadata == {"price": "#N/A"}
+
+
+def test_a_broken_json_document_is_reported_with_its_line():
+    with pytest.raises(ConfigError, match=r"a\.json, line 2: Not valid JSON"):
+        read_document(Path(text_file("a.json", '{"dataset": "a",\n}')))

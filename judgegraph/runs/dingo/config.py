@@ -1,11 +1,13 @@
 """Dingo's configuration file. A key that is not here, or a value that we lack, is an error."""
 
+import codecs
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
 from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.schema.plain import without_nulls
 from judgegraph.schema.settings import Settings
 
 FORMATS = ("jsonl", "listjson", "json", "plaintext", "csv", "excel", "parquet")
@@ -15,8 +17,7 @@ class Section(Settings):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, values: Any) -> Any:
-        is_a_mapping = isinstance(values, dict)
-        return {k: v for k, v in values.items() if v is not None} if is_a_mapping else values
+        return without_nulls(values) if isinstance(values, dict) else values
 
     @classmethod
     def explain_unknown_key(cls, key: str) -> str:
@@ -29,6 +30,15 @@ class CsvOptions(Section):
     dialect: Literal["excel", "excel-tab", "unix"] = "excel"
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     quotechar: Literal['"'] = '"'
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError(f"Unknown encoding {encoding!r}.") from None
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
 class ExcelOptions(Section):

@@ -22,6 +22,7 @@ from judgegraph.llm.model import Model
 from judgegraph.runs.dingo.config import Eval, Section
 from judgegraph.schema.addresses import WebAddress
 from judgegraph.schema.errors import ConfigError
+from judgegraph.schema.plain import without_nulls
 from judgegraph.tools.tavily import TavilySearch
 
 _PATTERN_SEARCH = "RulePatternSearch"
@@ -125,12 +126,13 @@ def rule_for(evaluator: Eval) -> Rule | dict[str, Any]:
 def judge_for(evaluator: Eval) -> Judge:
     config = _flat(evaluator.config)
     if evaluator.name == _SCREEN:
-        Section(**config)
+        Section(**config)  # Refuses every option.
         return hallucination(name=evaluator.name)
     factory, own = _JUDGES[evaluator.name]
     given = JudgeOptions(**config)
-    for key in given.model_fields_set & {"threshold", "agent_config", "embedding_config"} - {*own}:
-        raise ConfigError(f"judgegraph lacks the option {key!r} for this evaluator.")
+    for key in ("threshold", "agent_config", "embedding_config"):
+        if key in given.model_fields_set and key not in own:
+            raise ConfigError(f"judgegraph lacks the option {key!r} for this evaluator.")
 
     options: dict[str, Any] = {}
     if "threshold" in own:
@@ -145,9 +147,8 @@ def _flat(config: dict[str, Any]) -> dict[str, Any]:
     inner = config.get("parameters") or {}
     if not isinstance(inner, dict):
         raise ConfigError("parameters: Expected a mapping.")
-    outer = {
-        key: value for key, value in config.items() if key != "parameters" and value is not None
-    }
+    outer = without_nulls(config)
+    outer.pop("parameters", None)
     for key in outer.keys() & inner.keys():
         if outer[key] != inner[key]:
             raise ConfigError(f"{key!r} is set twice, in config and in its parameters.")
@@ -168,7 +169,7 @@ def _agent_options(agent: AgentOptions, extracts_claims: bool) -> dict[str, Any]
         options["max_claims"] = extractor.max_claims
     if search or extracts_claims:
         options["tools"] = [_web_search(search or Tavily())]
-    return {key: value for key, value in options.items() if value is not None}
+    return without_nulls(options)
 
 
 def _web_search(given: Tavily) -> BaseTool:

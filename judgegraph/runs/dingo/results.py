@@ -25,6 +25,10 @@ _ROW_COUNTS = {
 }
 
 
+def _now() -> str:
+    return time.strftime("%Y%m%d_%H%M%S")
+
+
 @dataclass(frozen=True)
 class Layout:
     """What a Dingo configuration says about its results. A run of a suite has the defaults."""
@@ -36,7 +40,7 @@ class Layout:
     output_path: Path | None = None
     # Whether a row with a problem counts for QUALITY_GOOD too, if it passed some other rule.
     counts_all_labels: bool = False
-    created: str = field(default_factory=lambda: _now())
+    created: str = field(default_factory=_now)
 
     def new_folder(self) -> Path | None:
         return self.output_path and self.output_path / f"{self.created}_{uuid4().hex[:8]}"
@@ -122,7 +126,3 @@ def _detail(metric: str, verdict: Verdict | None, label_if_bad: str) -> dict[str
         "label": [_LABELS.get(status, label_if_bad)],
         "reason": None if verdict is None else [verdict.reason],
     }
-
-
-def _now() -> str:
-    return time.strftime("%Y%m%d_%H%M%S")

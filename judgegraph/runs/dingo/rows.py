@@ -5,11 +5,11 @@ from itertools import islice
 from pathlib import Path
 
 from judgegraph.datasets.csv_files import read_csv
-from judgegraph.datasets.files import explained, read_file
+from judgegraph.datasets.file_errors import explained
+from judgegraph.datasets.files import read_file
 from judgegraph.datasets.rows import MAX_ROW_CHARS, Row, lines_of, too_long
 from judgegraph.datasets.tables import IsKnown
 from judgegraph.runs.dingo.config import CsvOptions, DatasetOptions, DingoConfig
-from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.names import field_named
 
 _SUFFIXES = {"jsonl": ".jsonl", "listjson": ".json", "json": ".json", "parquet": ".parquet"}
@@ -37,9 +37,8 @@ def _files(path: Path, format: str) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = (file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
-    return sorted(
-        file for file in files if file.suffix.lower() == _SUFFIXES.get(format, file.suffix.lower())
-    )
+    suffix = _SUFFIXES.get(format)
+    return sorted(file for file in files if suffix is None or file.suffix.lower() == suffix)
 
 
 def _read(file: Path, options: DatasetOptions, is_known: IsKnown) -> Iterator[Row]:
@@ -61,18 +60,13 @@ def _lines(file: Path) -> Iterator[Row]:
     with file.open(encoding="utf-8-sig") as text:
         for number, line in enumerate(lines_of(text), start=1):
             place = f"line {number}"
-            yield (
-                too_long(place)
-                if len(line) > MAX_ROW_CHARS
-                else Row(place, {"content": line.rstrip("\n")})
-            )
+            if len(line) > MAX_ROW_CHARS:
+                yield too_long(place)
+            else:
+                yield Row(place, {"content": line.rstrip("\n")})
 
 
 def _table(file: Path, options: CsvOptions, is_known: IsKnown) -> Iterator[Row]:
-    try:
-        is_utf8 = "é".encode(options.encoding, "replace") == "é".encode()
-    except (LookupError, ValueError):
-        raise ConfigError(f"csv_config: Unknown encoding {options.encoding!r}.") from None
     separator = options.delimiter or ("\t" if options.dialect == "excel-tab" else ",")
-    with file.open(encoding="utf-8-sig" if is_utf8 else options.encoding, newline="") as text:
+    with file.open(encoding=options.encoding, newline="") as text:
         yield from read_csv(text, is_known, separator)

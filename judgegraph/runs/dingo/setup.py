@@ -47,7 +47,8 @@ def setup_from_dingo(document: dict[str, Any], folder: Path) -> Setup:
 
     # Dingo reads paths from where it is started. A file beside the configuration is found too.
     path = user_path(config.input_path)
-    path = path if path.exists() or not (folder / path).exists() else folder / path
+    if not path.exists() and (folder / path).exists():
+        path = folder / path
     workers, save = config.executor.max_workers, config.executor.result_save
     limits = Limits(concurrency=workers) if workers else Limits()
     layout = Layout(
@@ -82,8 +83,9 @@ def _judges_of(pipeline: Pipeline) -> Iterator[Judge]:
 
 def _columns(pipeline: Pipeline, judge: Judge) -> dict[str, list[str]]:
     """For each field that the judge reads, the columns that may hold it, the likeliest last."""
-    for name in pipeline.fields.keys() - _FIELDS.keys():
-        raise ConfigError(f"fields: {unknown('field', name, _FIELDS)}")
+    for name in pipeline.fields:
+        if name not in _FIELDS:
+            raise ConfigError(f"fields: {unknown('field', name, _FIELDS)}")
     given = pipeline.fields or {name: name for name in _FIELDS}
     columns: dict[str, list[str]] = {
         field: [] for field in _FIELDS.values() if field in judge.spec.reads

@@ -82,7 +82,9 @@ def arguments_in(given: Any) -> Any:
         )
     except ValueError:
         return given  # Data that is past a case's limits is refused when the trace is copied.
-    return args if isinstance(args, dict) else given if isinstance(given, str) else as_text(args)
+    if isinstance(args, dict):
+        return args
+    return given if isinstance(given, str) else as_text(args)
 
 
 def object_in(result: str) -> dict[str, Any] | None:
