@@ -1,5 +1,6 @@
 """Input far past each limit is refused under a cap on memory, and input just under it is read."""
 
+import inspect
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import zipfile
 from functools import cache
 from io import BytesIO
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import httpx
@@ -16,8 +18,7 @@ import openpyxl
 import pyarrow
 import pytest
 from pyarrow import parquet
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_DATA")
+from pydantic import TypeAdapter
 
 MILLION = 1_000_000
 ADDRESS = re.compile(r"http://127\.0\.0\.1:\d+")
@@ -199,7 +200,7 @@ PAST = {
         lambda: workbook(ROWS_END, b'<row r="4000000000"/>'), "limit of 1,048,576 rows"
     ),
     "inflating parquet cell": Trial(
-        lambda: columns(output=["x" * 300 * MILLION]), "limit of 32,000,000 bytes"
+        lambda: columns(output=["x" * 100 * MILLION]), "limit of 32,000,000 bytes"
     ),
     "inflating parquet dictionary": Trial(
         lambda: columns(output=repeated("x" * 10 * MILLION, 1_000)), CASE
@@ -227,6 +228,8 @@ UNDER = {
 
 
 def start(code, *arguments):
+    if sys.platform != "linux":
+        pytest.skip("only Linux enforces RLIMIT_DATA")
     # Each thread's stack counts toward the cap, and these libraries start one for every core.
     threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     return subprocess.Popen(
@@ -291,3 +294,58 @@ def test_a_server_under_the_cap_refuses_each_large_body_and_carries_on():
             assert re.match('200 .*"pass"', post('{"output": "x"}'.ljust(10 * MILLION)))
         finally:
             process.terminate()
+
+
+# For each row of the table, in order: a constant, or a model or function and its bounded option.
+STATED = {
+    "A case": "schema.plain:MAX_CASE_CHARS schema.plain:MAX_NESTING",
+    "A trace": "schema.formats.detect:MAX_STEPS",
+    "A row of a file": "datasets.rows:MAX_ROW_CHARS",
+    "A cell in Python's syntax": "datasets.cells:MAX_PYTHON_SYNTAX_CHARS",
+    "A workbook": "datasets.rows:MAX_UNPACKED_BYTES",
+    "A sheet": "datasets.workbooks:MAX_SHEET_ROWS",
+    "A row, a text": "datasets.rows:MAX_ROW_CHARS datasets.workbook_parts:MAX_TAGS_AT_ONCE",
+    "A suite": "datasets.documents:MAX_DOCUMENT_CHARS",
+    "Such a file": "datasets.yaml_text:MAX_VALUES schema.plain:MAX_CASE_CHARS "
+    "schema.plain:MAX_NESTING",
+    "Members": "graphs.members:MAX_MEMBERS",
+    "Judges within": "runs.suite_judges:MAX_JUDGES_WITHIN runs.suite_judges:MAX_JUDGE_NESTING",
+    "A criterion": "schema.criterion:MAX_CATEGORIES criteria.examples:MAX_EXAMPLES",
+    "Criteria": "graphs.agent_judge:MAX_CRITERIA",
+    "Expected tool calls": "checks.expected_calls:MAX_EXPECTED_CALLS",
+    "A case for a target": "targets.script:MAX_TURNS targets.script:Script/retries",
+    "`concurrency`": "runs.limits:Limits/concurrency",
+    "`repeats`": "runs.plan:RunSettings/repeats",
+    "`max_claims`": "graphs.fact_check:fact_check/max_claims",
+    "Documents": "tools.corpus:MAX_CORPUS_CHARS",
+    "A note": "runs.review.feedback:MAX_NOTE_CHARS",
+    "Sentences": "nodes.claims:MAX_SENTENCES nodes.gathering:MAX_SENTENCES_TO_LOOK_UP",
+    "Contexts": "nodes.precision:MAX_CONTEXTS",
+    "One of your regular expressions": "checks.patterns:_MAX_SECONDS",
+    "A model's reply": "llm.reply:MAX_REPLY_CHARS",
+    "Tool calls": "llm.inquiry_question:MAX_CALLS llm.inquiry_question:_MAX_CALL_CHARS",
+    "A file for": "tools.workspace:MAX_FILE_BYTES",
+    "A value": "tools.sqlite:_MAX_VALUE_BYTES",
+    "Interrupts": "targets.runnables:MAX_INTERRUPTS",
+    "The body": "server.guard:MAX_BODY_BYTES",
+    "The time": "server.guard:_BODY_SECONDS",
+    "Cases in a batch": "server.shapes:MAX_BATCH",
+}
+
+
+def limit_at(place):
+    name, _, option = place.partition("/")
+    found = resolve_name(f"judgegraph.{name}")
+    if not option:
+        return found
+    annotation = inspect.signature(found).parameters[option].annotation
+    return TypeAdapter(annotation).json_schema()["maximum"]
+
+
+def test_the_table_of_limits_states_those_of_the_code():
+    page = (Path(__file__).parent.parent / "docs/limits.md").read_text("utf-8")
+    rows = re.findall(r"^\| (.*?) \| (\d.*?) \|", page, re.MULTILINE)
+    for (what, limit), (opening, places) in zip(rows, STATED.items(), strict=True):
+        figures = [int(figure) for figure in re.findall(r"\d+", limit.replace(",", ""))]
+        assert what.startswith(opening)
+        assert figures == [limit_at(place) for place in places.split()], what
