@@ -51,3 +51,9 @@ def test_the_tutorial_prints_what_it_shows_and_its_gate_catches_the_stale_index(
             assert (result.stderr, re.findall(r".{81}| $", result.stdout, re.M)) == ("", [])
             exit_codes.append(result.returncode)
     assert exit_codes == [0, 0, 0, 0, 0, 0, 0, 0, 1]
+
+    summary, page = (Path(name).read_text("utf-8") for name in ("summary.md", "report.html"))
+    assert re.search("^- .*", summary, re.M)[0].startswith("- ❌ right_figures: A significant")
+    assert page.index(">not met<") < page.index(">holds<")
+    (anchor,) = re.findall('href="#(.*?)">See the failures', page)
+    assert f'id="{anchor}">Failures, new ones first' in page

@@ -33,6 +33,7 @@ def html_of(report: Report, connection: Connection) -> str:
         "report",
         report=report,
         run=run,
+        judges=judges,
         ending=ENDINGS[report.exit_code],
         style=Markup(files("judgegraph.pages").joinpath("static/style.css").read_text("utf-8")),
         rates=list(rates_of(report.summaries.values())),

@@ -60,10 +60,8 @@ class Change:
         elif not self.broke and not self.fixed:
             yield f"No change in {counted(len(self.passes), 'paired case')}."
         else:
-            points = "{:+.1f} points ({:+.1f} to {:+.1f})".format(
-                *(100 * x for x in self.difference)
-            )
-            yield f"{points}, p = {self.p_value:.2g}: {self.tally}."
+            mean, low, high = (f"{100 * share:+.1f}" for share in self.difference)
+            yield f"{mean} points ({low} to {high}), p = {self.p_value:.2g}: {self.tally}."
         if self.warning:
             yield self.warning
         for title, ids in {"Broke": self.broke, "Fixed": self.fixed, **self.left_out}.items():
@@ -88,8 +86,8 @@ def change_of(
 ) -> Change:
     """A case has the tag if it has it now."""
     change = Change(judge)
-    for side in (side for side in (before, after) if judge not in side.versions):
-        change.obstacle = f"There is no such judge in {side.source}."
+    if without := [side for side in (before, after) if judge not in side.versions]:
+        change.obstacle = f"There is no such judge in {without[0].source}."
         return change
     if (was := before.versions[judge]) != (now := after.versions[judge]):
         changed = f"The judge changed from version {was} to {now}"

@@ -45,9 +45,8 @@ def _test(suite: str, verdict: CaseVerdict) -> Element:
     if verdict.status in _ELEMENTS:
         kind = verdict.error.kind if verdict.error else verdict.label or verdict.status
         message = verdict.reason[:_MESSAGE_CHARS]
-        SubElement(test, _ELEMENTS[verdict.status], message=message, type=kind).text = explanation(
-            verdict
-        )
+        outcome = SubElement(test, _ELEMENTS[verdict.status], message=message, type=kind)
+        outcome.text = explanation(verdict)
     return test
 
 

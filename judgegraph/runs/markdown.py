@@ -46,7 +46,8 @@ def _table(all_rates: Sequence[Rates]) -> Iterator[str]:
 
 
 def _gates_and_notes(report: Report, all_rates: Sequence[Rates]) -> Iterator[str]:
-    yield from (f"- {_MARKS[gate.exit_code]} {_plain(str(gate))}" for gate in report.gates)
+    for gate in sorted(report.gates, key=lambda gate: gate.holds):
+        yield f"- {_MARKS[gate.exit_code]} {_plain(str(gate))}"
     for rates in all_rates:
         calibration = report.assessment.calibrations.get(rates.judge)
         gist = calibration and calibration.gist(report.summaries[rates.judge].version)

@@ -29,13 +29,15 @@ class Slice:
     cost: float | None = 0.0
     # Where each decided case starts among the scores.
     _starts: "array[int]" = field(default_factory=lambda: array("L"))
+    # Whether the case at hand has its start there yet.
     _is_counted: bool = False
 
     def add(self, mark: Mark, truth: bool | None) -> None:
         """In the run's order, in which the attempts at one case are together."""
         self.counts[mark.status] += 1
         self.cost = None if self.cost is None or mark.cost is None else self.cost + mark.cost
-        self._is_counted &= (mark.repeat or 1) > 1
+        if mark.repeat in (None, 1):
+            self._is_counted = False
         if mark.score is None:
             return
         if not self._is_counted:

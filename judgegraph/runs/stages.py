@@ -31,12 +31,14 @@ def count_stages(stages: list[Stage], verdict: Verdict) -> None:
         return
     given = verdict.details.get("stages")
     names = [child.judge for child in verdict.children]
-    names += map(str, given[len(names) :]) if isinstance(given, list) else ()
+    if isinstance(given, list):
+        names += map(str, given[len(names) :])
     settled = stages[0].asked if stages else 0
     stages += [Stage(name, spared=settled) for name in names[len(stages) :]]
     for stage, child in zip(stages, verdict.children, strict=False):
         stage.asked += 1
-        stage.calls += (calls := child.usage.calls + child.usage.cache_hits)
+        calls = child.usage.calls + child.usage.cache_hits
+        stage.calls += calls
         if child.status == "error":
             stage.errors += 1
             stage.calls_in_errors += calls
