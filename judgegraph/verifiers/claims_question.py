@@ -78,8 +78,8 @@ class ClaimsQuestion:
 
     def _schema(self) -> dict[str, Any]:
         finding = SCALE.schema(len(self._passages))
-        keys = {name: {"$ref": "#/$defs/finding"} for name in self._wanted()}
-        return {**object_schema(**keys), "$defs": {"finding": finding}}
+        keys = {name: {"$ref": "#/$defs/C"} for name in self._wanted()}
+        return {**object_schema(**keys), "$defs": {"C": finding}}
 
     def _with_finding(self, name: str, contexts: Sequence[str]) -> Claim:
         claim, finding = self._claims[name], self._findings.get(name)

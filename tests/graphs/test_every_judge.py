@@ -108,7 +108,8 @@ def test_one_chat_model_serves_three_event_loops_in_a_row(serve):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
-def test_it_works_in_a_forked_child_and_ends_quietly(serve, python):
+@pytest.mark.parametrize("ending", ["os._exit(0)", "raise SystemExit"])
+def test_it_works_in_a_forked_child_and_ends_quietly(serve, python, ending):
     server, _ = serve(sensible)
     program = f"""
 import os
@@ -118,7 +119,7 @@ def show(): print(judge.invoke({GOOD})["verdict"].usage.calls, flush=True)
 show()
 if os.fork() == 0:
     show()
-    os._exit(0)
+    {ending}
 os.wait()
 show()
 """
