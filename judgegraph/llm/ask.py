@@ -12,7 +12,6 @@ from judgegraph.llm.failures import Failure, classify
 from judgegraph.llm.meter import record
 from judgegraph.llm.prompt import Prompt, fence
 from judgegraph.llm.reply import InvalidReply, read_object
-from judgegraph.runtime.digest import digest
 from judgegraph.runtime.redact import hide, redact
 from judgegraph.runtime.waiting import backoff
 from judgegraph.schema.errors import Fault
@@ -40,7 +39,7 @@ async def ask(client: Client, question: Question, *, sample: int | str = 0) -> d
     if controls.cache is None:
         return await _Attempts(client, question, controls.budget).run(prompt)
 
-    key = digest([client.identity, prompt.system, prompt.user, prompt.schema, sample])
+    key = prompt.key(client.identity, sample)
     if (cached := await controls.cache.get(key)) is not None:
         record(Usage(cache_hits=1))
         return question.read(cached)
@@ -86,11 +85,10 @@ class _Attempts:
             prompt = _with_repair(self.question.prompt(), answer.message)
 
     async def _send(self, prompt: Prompt) -> Completion | Failure:
-        reserved = _usage(self.client, prompt.max_tokens(), self.room or _ROOM)
+        reserved = self._most_for(prompt)
         if self.budget:
             await self.budget.reserve(reserved)
-        # Until the reply says otherwise, the call may have been billed in full.
-        used = _usage(self.client, 0, 0, unmetered=True)
+        used = None
         try:
             await self.client.wait_for_turn()
             reply = await self._send_in_time(prompt)
@@ -101,17 +99,26 @@ class _Attempts:
             used = _usage(self.client, 0, 0, unmetered=failure.may_be_billed)
             return failure
         finally:
+            # A call that was cancelled may have been billed in full.
+            used = used or _usage(self.client, 0, 0, unmetered=True)
             record(used)
             if self.budget:
                 self.budget.settle(reserved, reserved if used.unmetered_calls else used)
+
+    def _most_for(self, prompt: Prompt) -> Usage:
+        if self.budget and self.budget.counts_tokens:
+            return _usage(self.client, prompt.max_tokens(), self.room or _ROOM)
+        return Usage(calls=1)
 
     async def _send_in_time(self, prompt: Prompt) -> Completion:
         seconds = min(self.client.terms.timeout, self.seconds_left)
         started = time.monotonic()
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds) as deadline:
                 return await self.client.send(prompt, with_schema=self.with_schema, room=self.room)
         except TimeoutError:
+            if not deadline.expired():  # The chat model has a shorter timeout of its own.
+                raise
             raise TimeoutError(f"no reply within {seconds:.3g} seconds") from None
         finally:
             self.seconds_left -= time.monotonic() - started

@@ -143,5 +143,5 @@ def _causes(error: BaseException) -> list[BaseException]:
 
 
 def _never_connected(error: Exception) -> bool:
-    names = {type(cause).__name__ for cause in _causes(error)}
+    names = {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
     return bool(names & {"ConnectError", "ClientConnectorError", "ConnectionRefusedError"})

@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
+from pydantic_core import to_json
 
 from judgegraph.schema.plain import as_text
 
@@ -35,13 +36,21 @@ class Prompt:
         schema = json.dumps(self.schema, ensure_ascii=False)
         return f"{self.system}\n\nYour reply must be valid under this JSON Schema:\n{schema}"
 
+    def key(self, model: str, sample: int | str) -> str:
+        """Under which the model's reply is cached."""
+        asked = [model, self.system, self.user, self.schema, sample]
+        return hashlib.sha256(to_json(asked)).hexdigest()
+
     def max_tokens(self) -> int:
         """An upper bound that needs no tokenizer: no token is shorter than a byte."""
         return len(self.system_with_schema().encode()) + len(self.user.encode()) + _FRAMING_TOKENS
 
 
 class PromptFile:
-    """A Jinja file with a `system` block for instructions and a `user` block for judged text."""
+    """A Jinja file with a `system` block for instructions and a `user` block for judged text.
+
+    In each, what is the same for every case comes first, so that a provider can cache it.
+    """
 
     def __init__(self, task: str) -> None:
         self.task = task

@@ -32,6 +32,8 @@ class Limits(Settings):
 
     def refusal(self, spent: Usage, in_flight: int, most: Usage) -> str | None:
         """Why a call that may use `most` cannot be sent, however little those in flight use."""
+        if self.max_calls is None and not self.counts_tokens:
+            return None
         if not (limit := self.passed_by(spent + most + Usage(calls=in_flight))):
             return None
         refusal = f"The budget is spent: another call could pass {limit}."

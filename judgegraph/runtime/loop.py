@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _CLEAN_UP_SECONDS = 5
 _starting = threading.Lock()
+_inherited: list[object] = []
 
 
 def own_loop() -> asyncio.AbstractEventLoop:
@@ -75,6 +76,7 @@ def close_with(owner: object, close: Callable[[], Coroutine[Any, Any, None]]) ->
 
     def finish() -> None:
         if os.getpid() != process:
+            _inherited.append(close)  # Collecting these connections would end them in the parent.
             return
         closing = asyncio.run_coroutine_threadsafe(close(), loop)
         if not threading.main_thread().is_alive():  # At exit. A collection must never wait.
