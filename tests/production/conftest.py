@@ -1,8 +1,11 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -79,54 +82,90 @@ def suite(model, store):
     return write
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + 90
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It never came about."
+        time.sleep(0.05)
+    return result
+
+
 @pytest.fixture(scope="session")
 def until():
-    def wait(condition):
-        deadline = time.monotonic() + 90
-        while not (result := condition()):
-            assert time.monotonic() < deadline, "It never came about."
-            time.sleep(0.05)
-        return result
-
-    return wait
+    return wait_for
 
 
-class Process(subprocess.Popen):
-    def __init__(self, log, *arguments):
-        self.log = log
-        with log.open("w") as file:
-            command = [sys.executable, "-m", "judgegraph", *map(str, arguments)]
-            super().__init__(command, stdout=file, stderr=file)
+class Process:
+    """A command that the launcher has started."""
+
+    def __init__(self, launcher, log, arguments):
+        self.arguments = list(map(str, arguments))
+        self._log = log
+        self._exit_file = log.with_suffix(".exit")
+        for file in (self._log, self._exit_file):
+            file.touch()
+        command = {
+            "arguments": self.arguments,
+            "folder": str(Path.cwd()),
+            "environment": dict(os.environ),
+            "log": str(log),
+            "exit_file": str(self._exit_file),
+        }
+        print(json.dumps(command), file=launcher.stdin, flush=True)
+        self._id = int(launcher.stdout.readline())
 
     def said(self, words=""):
-        return words in (text := " ".join(self.log.read_text("utf-8").split())) and text
+        return words in (text := " ".join(self._log.read_text("utf-8").split())) and text
+
+    def has_ended(self):
+        return bool(self._exit_file.read_text())
+
+    def wait(self):
+        return int(wait_for(self._exit_file.read_text))
+
+    def send_signal(self, number):
+        if not self.has_ended():
+            with suppress(ProcessLookupError):
+                os.kill(self._id, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
 
     def stop(self):
-        self.terminate()
-        return self.wait(60)
+        self.send_signal(signal.SIGTERM)
+        return self.wait()
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    """It starts inside the first test that needs it, and so has none of the user's keys."""
+    command = [sys.executable, "-P", "-u", Path(__file__).with_name("launcher.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with ExitStack() as stack:
+        yield cache(lambda: stack.enter_context(subprocess.Popen(command, **pipes)))
 
 
 @pytest.fixture
-def spawn(store, tmp_path):
+def spawn(launcher, store, tmp_path):
     """Runs the command in a process of its own."""
     started = []
 
     def start(*arguments):
-        started.append(Process(tmp_path / f"{len(started)}.log", *arguments))
+        started.append(Process(launcher(), tmp_path / f"{len(started)}.log", arguments))
         return started[-1]
 
     yield start
     for process in started:
         process.kill()
         process.wait()
-        print(process.args[3:], process.said())
+        print(process.arguments, process.said())
 
 
 @pytest.fixture
 def workers(spawn, until):
     def start(count=1, *flags):
         started = [spawn("worker", "suite.yaml", *flags) for _ in range(count)]
-        until(lambda: all(each.said("Judging") or each.poll() is not None for each in started))
+        until(lambda: all(each.said("Judging") or each.has_ended() for each in started))
         return started
 
     return start

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -41,6 +43,17 @@ def test_it_gives_the_results_gates_and_exit_code_of_a_local_run(suite, workers,
     Path("mended").touch()
     _, output = cli(*RUN, "--out", "remote.jsonl")
     assert (results("remote.jsonl")[-2]["status"], "1 call," in output) == ("pass", True), output
+
+
+@ON_A_SERVER
+def test_a_worker_and_a_run_work_with_nothing_imported_beforehand(suite, python):
+    command = [sys.executable, "-m", "judgegraph", "worker", "suite.yaml"]
+    with subprocess.Popen(command) as worker:
+        try:
+            run = python("-m", "judgegraph", *RUN, "--worker-wait", 90)
+        finally:
+            worker.terminate()
+    assert (run.returncode, worker.returncode) == (0, 0), run.stderr
 
 
 def test_a_target_runs_here_and_omit_stores_no_text(suite, workers, cli, store):
@@ -110,7 +123,7 @@ def test_a_killed_workers_jobs_go_to_another(suite, workers, spawn, until, model
     run = spawn(*RUN)
     until(lambda: len(model.requests) > 30)
     doomed.kill()
-    assert run.wait(90) == 0
+    assert run.wait() == 0
     assert store.sql("SELECT count(*), count(DISTINCT case_id) FROM verdicts") == [(80, 80)]
     assert asked_again(model) <= 4
 
@@ -127,7 +140,7 @@ def test_a_worker_that_was_given_up_and_wakes_doubles_no_verdict(
     workers(1)
     until(lambda: len(model.requests) == 16)
     sleeper.send_signal(signal.SIGCONT)
-    assert (run.wait(90), sleeper.stop()) == (0, 0)
+    assert (run.wait(), sleeper.stop()) == (0, 0)
     assert store.sql("SELECT count(*) FROM verdicts") == [(8,)]
 
 
@@ -140,7 +153,7 @@ def test_a_stopped_worker_finishes_what_it_began_and_hands_back_the_rest(
     until(lambda: len(model.requests) == 3)
     assert (first.stop(), bool(first.said("after 3 verdicts, 3 pass"))) == (0, True)
     workers(1)
-    assert (run.wait(90), len(model.requests)) == (0, 12)
+    assert (run.wait(), len(model.requests)) == (0, 12)
 
 
 @ON_A_SERVER
@@ -151,7 +164,7 @@ def test_a_job_that_is_handed_back_loses_no_attempt(suite, workers, spawn, until
     until(lambda: model.requests)
     assert first.stop() == 0
     workers()
-    assert (run.wait(90), len(model.requests)) == (0, 2)
+    assert (run.wait(), len(model.requests)) == (0, 2)
 
 
 @ON_A_SERVER
@@ -167,7 +180,7 @@ def test_everything_waits_for_a_database_that_is_away(suite, workers, spawn, unt
         )
         time.sleep(4)  # Longer than a worker may be silent.
         admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-    assert (run.wait(90), len(model.requests)) == (0, 60)
+    assert (run.wait(), len(model.requests)) == (0, 60)
     assert all(each.said("The store is back") and not each.said("Queued again") for each in started)
 
 
@@ -179,12 +192,12 @@ def test_a_run_that_is_cut_off_carries_on_and_leaves_no_jobs(
     run = spawn(*RUN, "--no-cache")
     until(lambda: run.said("No worker is alive"))
     run.send_signal(how)
-    run.wait(30)
+    run.wait()
     assert len(store.sql("SELECT id FROM jobs")) == (30 if how == signal.SIGKILL else 0)
     again = spawn(*RUN, "--no-cache")
     until(lambda: again.said("No worker is alive"))
     workers()
-    assert (again.wait(90), len(model.requests), store.sql("SELECT * FROM jobs")) == (0, 30, [])
+    assert (again.wait(), len(model.requests), store.sql("SELECT * FROM jobs")) == (0, 30, [])
 
 
 def test_only_the_job_that_kills_its_workers_is_set_aside_listed_and_retried(
@@ -194,9 +207,9 @@ def test_only_the_job_that_kills_its_workers_is_set_aside_listed_and_retried(
     suite(outputs, judges=BRITTLE, production={"max_attempts": 2, "worker_timeout": 1})
     run = spawn(*RUN)
     for _ in range(2):
-        assert workers()[0].wait(90) == 1
+        assert workers()[0].wait() == 1
     (worker,) = workers()
-    assert (run.wait(90), bool(run.said("its worker died"))) == (3, True)
+    assert (run.wait(), bool(run.said("its worker died"))) == (3, True)
     assert (drained(), worker.stop()) == (["error", "pass", "pass"], 0)
     assert re.search(r"1 brittle c0 .* set aside: unfinished", cli("jobs")[1])
     Path("mended").touch()
