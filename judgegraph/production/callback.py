@@ -13,8 +13,7 @@ from langgraph.errors import GraphInterrupt
 from opentelemetry.trace import get_current_span
 
 from judgegraph.graphs.host import IN_A_JUDGE
-from judgegraph.production.buffer import snapshot
-from judgegraph.production.reading import Finished, case_of_a_run
+from judgegraph.production.reading import Finished, case_of_a_run, snapshot
 from judgegraph.targets.agents import Agents
 from judgegraph.targets.recorder import Recorder
 
@@ -104,12 +103,14 @@ class RootRuns(BaseCallbackHandler):
             recorder.on_retriever_end(documents, **about)
 
     def _begin(self, given: Any, about: dict[str, Any]) -> Recorder | None:
-        metadata, id = about.get("metadata") or {}, about["run_id"]
+        metadata = about.get("metadata") or {}
         if about.get("parent_run_id") in self._root_of or IN_A_JUDGE in metadata:
             return self._join(about)
+        id = about["run_id"]
         trace_id = str(id if metadata.get("trace_id") in (None, "") else metadata["trace_id"])
         recorder = Recorder(Agents()) if self._samples(trace_id) else None
-        given, tags = snapshot(given)[0] if recorder else None, list(about.get("tags") or ())
+        given = snapshot(given)[0] if recorder else None
+        tags = list(about.get("tags") or ())
         root = _Root(id, trace_id, about.get("name"), given, tags, recorder, [id])
         with self._lock:
             self._open[id] = self._root_of[id] = root
@@ -141,21 +142,21 @@ class RootRuns(BaseCallbackHandler):
         given = root.given if about.get("inputs") is None else about["inputs"]  # After a stream.
         if isinstance(returned, dict) and isinstance(returned.get("messages"), list):
             root.recorder.see_results(returned["messages"])
-        (given, asked), (returned, said) = snapshot(given), snapshot(returned)
+        given, given_chars = snapshot(given)
+        returned, returned_chars = snapshot(returned)
         run = Finished(
-            root.name,
-            given,
-            returned,
-            type(error).__name__ if error else None,
-            root.is_a_graph,
-            root.recorder.steps(),
-            root.recorder.documents,
-            root.tags,
-            time.perf_counter() - root.began,
+            name=root.name,
+            given=given,
+            returned=returned,
+            error=type(error).__name__ if error else None,
+            is_a_graph=root.is_a_graph,
+            steps=root.recorder.steps(),
+            documents=root.recorder.documents,
+            tags=root.tags,
+            seconds=time.perf_counter() - root.began,
         )
-        self._add(
-            case_of_a_run, run, asked + said, root.trace_id, get_current_span().get_span_context()
-        )
+        span = get_current_span().get_span_context()
+        self._add(case_of_a_run, run, given_chars + returned_chars, root.trace_id, span)
 
     def _close(self, id: UUID) -> _Root | None:
         with self._lock:

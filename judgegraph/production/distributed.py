@@ -6,29 +6,34 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection
 
 from judgegraph.llm.controls import Cache
 from judgegraph.production import roster
 from judgegraph.production.endings import Ending, drop
-from judgegraph.production.jobs import Backlog, JobTerms, backlog, find_jobs
+from judgegraph.production.jobs import JobTerms, find_jobs
 from judgegraph.production.patience import patiently, transact, transact_once
 from judgegraph.production.queue import NewJob, Queue, entry_id, is_a_new_batch
 from judgegraph.production.routes import route_for_runs
-from judgegraph.production.shared_limits import budget_of_a_run
+from judgegraph.production.standing import (
+    Standing,
+    budget_refusal,
+    count_verdicts,
+    last_looks,
+    look_at,
+    verdicts_at,
+)
 from judgegraph.runs.job import Job, task_hash_of
 from judgegraph.runs.plan import Plan
 from judgegraph.runs.progress import Advance
 from judgegraph.runs.runner import STOPPED, Runner
 from judgegraph.runs.stored_ledger import StoredLedger
-from judgegraph.runs.tables import budgets, jobs, runs, verdicts
+from judgegraph.runs.tables import jobs
 from judgegraph.runs.wording import counted
 from judgegraph.schema.errors import ConfigError, Fault, StoreError, StoreUnavailable
-from judgegraph.schema.verdict import CaseVerdict
 
 _BATCH = 100
 _LOOK_SECONDS = 0.5
@@ -37,14 +42,6 @@ _REPORT_SECONDS = 10
 _SILENCE_SECONDS = 4
 
 _log = logging.getLogger("judgegraph")
-
-
-@dataclass(frozen=True)
-class _Standing:
-    counts: Counter[str]
-    waiting: Sequence[Backlog]
-    workers: list[roster.Member]
-    stop: str | None
 
 
 class DistributedRunner(Runner):
@@ -61,11 +58,16 @@ class DistributedRunner(Runner):
         max_wait_days: float,
     ) -> None:
         super().__init__(plan, ledger, None, lambda status, number: None)
-        self._store, self._run, self._earlier = ledger.store, ledger.run or 0, ledger.earlier_runs
+        self._store = ledger.store
+        self._run = ledger.run or 0
+        self._earlier = ledger.earlier_runs
         self._queue = Queue(self._store)
-        self._caches, self._show = cache is not None, advance
-        self._worker_wait, self._max_wait_days = worker_wait, max_wait_days
-        self._id, self._batches = roster.new_id(), 0
+        self._uses_cache = cache is not None
+        self._show = advance
+        self._worker_wait = worker_wait
+        self._max_wait_days = max_wait_days
+        self._id = roster.new_id()
+        self._batches = 0
         self._batch: list[NewJob] = []
         self._sending = asyncio.Lock()
         self._sent: set[int] = set()
@@ -87,7 +89,10 @@ class DistributedRunner(Runner):
                     await asyncio.to_thread(self._withdraw, [self._run])
                 raise
         self.stopped = self.stopped or self._no_worker
-        arrived, self.budget.refusal = await transact(self._store, self._survey)
+        self.budget.refusal = await transact(self._store, partial(budget_refusal, run=self._run))
+        arrived = await transact(
+            self._store, partial(count_verdicts, run=self._run, positions=self._sent)
+        )
         if missing := len(self._sent) - arrived:
             raise ConfigError(
                 f"{counted(missing, 'job')} of this run expired or were discarded before they had "
@@ -105,7 +110,7 @@ class DistributedRunner(Runner):
             position=job.position,
             repeat=job.repeat,
             truth=self._plan.truths.get(job.name, {}).get(case_id),
-            cache=self._caches,
+            cache=self._uses_cache,
             limits=settings.limits,
         )
         place = route_for_runs(job.judge), self._plan.name, job.name, self._run
@@ -140,26 +145,20 @@ class DistributedRunner(Runner):
             await self._mind_the_workers(standing)
             if is_all_made and not standing.waiting:
                 return
+            # On a slow store it looks less often, to leave the store to the workers.
             await asyncio.sleep(min(max(_LOOK_SECONDS, 4 * (time.monotonic() - began)), 1))
 
-    async def _look(self) -> _Standing:
+    async def _look(self) -> Standing:
+        look = partial(look_at, run=self._run)
         try:
-            return await asyncio.to_thread(transact_once, self._store, self._standing)
+            return await asyncio.to_thread(transact_once, self._store, look)
         except StoreUnavailable as error:
             _log.warning("%s Waiting for it.", error)
-        standing = await transact(self._store, self._standing)
-        self._unserved_since.clear()
+        standing = await transact(self._store, look)
+        self._unserved_since.clear()  # The workers need time to come back too.
         return standing
 
-    def _standing(self, connection: Connection) -> _Standing:
-        seen = update(runs).filter_by(id=self._run).values(seen_at=time.time())
-        stop = connection.scalar(seen.returning(runs.c.stop))
-        waiting = backlog(connection, jobs.c.run_id == self._run, jobs.c.state == "queued")
-        by_status = select(verdicts.c.status, func.count()).filter_by(run_id=self._run)
-        counts = connection.execute(by_status.group_by(verdicts.c.status))
-        return _Standing(Counter(dict(iter(counts))), waiting, roster.alive(connection), stop)
-
-    def _report(self, standing: _Standing) -> None:
+    def _report(self, standing: Standing) -> None:
         for status, number in (standing.counts - self._counts).items():
             self._show(status, number)
         self._counts |= standing.counts
@@ -172,9 +171,8 @@ class DistributedRunner(Runner):
                 "%s of %s judged, with %s alive.", f"{self._counts.total():,}", f"{total:,}", ours
             )
 
-    async def _mind_the_workers(self, standing: _Standing) -> None:
-        served = roster.routes_of(standing.workers)
-        unserved = [each.judge for each in standing.waiting if each.route not in served]
+    async def _mind_the_workers(self, standing: Standing) -> None:
+        unserved = [each.judge for each in roster.unserved(standing.waiting, standing.workers)]
         earlier = self._unserved_since
         self._unserved_since = {name: earlier.get(name, time.monotonic()) for name in unserved}
         for name, since in self._unserved_since.items():
@@ -202,29 +200,18 @@ class DistributedRunner(Runner):
 
     async def _withdraw_earlier_starts(self) -> None:
         """The jobs of a command that was killed would be judged beside ours, and paid for twice."""
-        has_jobs = runs.c.id.in_(select(jobs.c.run_id).where(jobs.c.run_id.in_(self._earlier)))
-        query = select(runs.c.id, runs.c.seen_at).where(has_jobs)
-        if before := await transact(self._store, lambda c: set(c.execute(query))):
+        looks = partial(last_looks, among=self._earlier)
+        if before := await transact(self._store, looks):
             await asyncio.sleep(_SILENCE_SECONDS)
-            silent = before & await transact(self._store, lambda c: set(c.execute(query)))
-            await _in_a_thread(partial(self._withdraw, [row.id for row in silent]))
+            silent = before & await transact(self._store, looks)
+            await _in_a_thread(partial(self._withdraw, [run for run, _ in silent]))
 
     def _withdraw(self, ids: Sequence[int]) -> None:
         drop(self._queue, "discarded", jobs.c.run_id.in_(ids))
 
-    def _survey(self, connection: Connection) -> tuple[int, str | None]:
-        positions = connection.scalars(select(verdicts.c.position).filter_by(run_id=self._run))
-        arrived = sum(position in self._sent for position in positions)
-        refusal = select(budgets.c.refusal).filter_by(id=budget_of_a_run(self._run))
-        return arrived, connection.scalar(refusal)
-
     def _add_up(self, connection: Connection) -> None:
-        query = select(verdicts.c.position, verdicts.c.body).filter_by(run_id=self._run)
-        in_order = query.order_by(verdicts.c.position).execution_options(yield_per=1_000)
-        for position, body in connection.execute(in_order):
-            if position in self._sent:
-                verdict = CaseVerdict.model_validate_json(body)
-                self.summaries[verdict.judge].add(verdict, reused=False)
+        for verdict in verdicts_at(connection, self._run, self._sent):
+            self.summaries[verdict.judge].add(verdict, reused=False)
 
 
 async def _in_a_thread(work: Callable[[], None]) -> None:

@@ -34,12 +34,12 @@ class Ending:
         self._writer = writer
 
     def unjudged(self, fault: Fault) -> CaseVerdict:
-        judge, case_id, outcome = (
-            self._job.judge,
-            self._job.asked.case_id,
-            faulted(fault)["outcome"],
+        return CaseVerdict(
+            judge=self._job.judge,
+            version=self._judge.version,
+            case_id=self._job.asked.case_id,
+            **faulted(fault)["outcome"],
         )
-        return CaseVerdict(judge=judge, version=self._judge.version, case_id=case_id, **outcome)
 
     def finish(self, connection: Connection, verdict: CaseVerdict) -> None:
         """The verdict takes the place of the job, its case and its checkpoints."""
@@ -61,7 +61,8 @@ class Ending:
         return bool(connection.execute(statement.values(values)).rowcount)
 
     def _store(self, connection: Connection, verdict: CaseVerdict) -> int:
-        job, asked, keeps = self._job, self._job.asked, self._content == "keep"
+        job, asked = self._job, self._job.asked
+        keeps = self._content == "keep"
         if job.turn > 1 and job.run_id is not None:
             self._take_back_its_error(connection)
         run = self._live_run(connection) if job.live or job.run_id is None else job.run_id
@@ -100,7 +101,8 @@ class Ending:
 
     def _live_run(self, connection: Connection) -> int:
         """Each version of a judge has one for each day."""
-        job, version, day = self._job, self._judge.version, self._job.created_at // DAY * DAY
+        job, version = self._job, self._judge.version
+        day = job.created_at // DAY * DAY
         slot = digest([job.suite, job.judge, version, self._content, day])
         find = select(runs.c.id).where(runs.c.slot == slot)
         if (found := connection.scalar(find)) is not None:

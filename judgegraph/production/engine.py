@@ -97,8 +97,8 @@ class Engine:
             if self._is_closed:
                 raise _LeftForAnother
             # In a context of its own, or DBOS would take our code and the user's for a workflow's.
-            work, start = self._in_a_place(id, turn), asyncio.run_coroutine_threadsafe
-            future = contextvars.Context().run(start, work, own_loop())
+            work = self._in_a_place(id, turn)
+            future = contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, own_loop())
             self._held.add(future)
         try:
             future.result()

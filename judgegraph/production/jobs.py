@@ -1,5 +1,6 @@
 """A queued job: its row in the store, and the queries on such rows."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,6 +47,8 @@ class JobTerms(BaseModel):
 
 @dataclass(frozen=True)
 class Queued:
+    """A job's row. `turn` counts the times that it was queued, and `asked` reads its `terms`."""
+
     id: int
     route: str
     turn: int
@@ -81,6 +84,8 @@ class Queued:
 
 @dataclass(frozen=True)
 class Backlog:
+    """How many jobs there are of one kind."""
+
     suite: str
     state: State
     live: bool
@@ -90,10 +95,9 @@ class Backlog:
 
 
 def claim(connection: Connection, id: int, turn: int, unless_died_in: int = -1) -> Queued | None:
-    """Counts an attempt. None if the job is gone, or if its worker died in that attempt."""
-    row = connection.execute(
-        _CLAIM, {"job": id, "its_turn": turn, "unless": unless_died_in}
-    ).first()
+    """Counts an attempt. None if the job is gone, or a worker died in attempt `unless_died_in`."""
+    values = {"job": id, "its_turn": turn, "unless": unless_died_in}
+    row = connection.execute(_CLAIM, values).first()
     return None if row is None else Queued(**row._asdict())
 
 
@@ -119,3 +123,10 @@ def backlog(connection: Connection, *conditions: Any) -> Sequence[Backlog]:
     kinds = (jobs.c.suite, jobs.c.state, jobs.c.live, jobs.c.route, jobs.c.judge)
     query = select(*kinds, func.count()).where(*conditions).group_by(*kinds).order_by(*kinds)
     return [Backlog(*row) for row in connection.execute(query)]
+
+
+def jobs_by_state(kinds: Iterable[Backlog]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for kind in kinds:
+        counts[kind.state] += kind.jobs
+    return counts

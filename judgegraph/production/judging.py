@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
@@ -49,6 +49,13 @@ _UNFINISHED = Fault(
 _log = logging.getLogger("judgegraph")
 
 
+class _Paused(NamedTuple):
+    """A judge that waits for a person, as its job's row keeps it."""
+
+    checkpoints: str
+    questions: str
+
+
 class Judging:
     """`judges` are by route."""
 
@@ -78,7 +85,8 @@ class Judging:
                 await self._work_on(job)
 
     async def _work_on(self, job: Queued) -> None:
-        judge, self.claimed[job.id, job.turn] = self._judges[job.route], job
+        self.claimed[job.id, job.turn] = job
+        judge = self._judges[job.route]
         # The text of live traffic is kept only if the application's suite and ours both say so.
         content = "omit" if job.live and self._suite.live_content == "omit" else job.asked.content
         try:
@@ -97,7 +105,7 @@ class Judging:
             return await self._set_aside(job, ending, ending.unjudged(_UNFINISHED), UNFINISHED)
         async with asyncio.timeout(self._suite.production.job_timeout):
             result = await self._attempt(job)
-        if not isinstance(result, CaseVerdict):
+        if isinstance(result, _Paused):
             await transact(self._store, lambda connection: ending.pause(connection, *result))
             return None
         if job.live and (outage := _outage_in(result)):
@@ -105,15 +113,14 @@ class Judging:
         await transact(self._store, partial(self._finish, job, ending, result))
         return result
 
-    async def _attempt(self, job: Queued) -> CaseVerdict | tuple[str, str]:
-        """The verdict or, if the judge has paused, its checkpoints and questions."""
+    async def _attempt(self, job: Queued) -> CaseVerdict | _Paused:
         shared_turns.set(partial(take_a_turn, self._store))
         budget = self._budget_for(job)
         cache = PatientCache(self._store) if job.asked.cache else None
         settings: dict[str, Any] = {CONFIG_KEY: Controls(cache, budget)}
         case = Case(**json.loads(job.case_body))
         plain = Job(0, case, job.judge, self._for_a_run[job.route])
-        result: CaseVerdict | tuple[str, str]
+        result: CaseVerdict | _Paused
         if not job.live:
             result = await plain.to_its_end({"configurable": settings})
         elif case.trace and case.trace.outcome in CRASHES:
@@ -126,7 +133,7 @@ class Judging:
 
     async def _attempt_live(
         self, job: Queued, case: Case, settings: dict[str, Any]
-    ) -> CaseVerdict | tuple[str, str]:
+    ) -> CaseVerdict | _Paused:
         judge = self._judges[job.route]
         # What was approved for another version of the judge is asked again.
         resumes = job.questions and job.version == judge.version
@@ -143,7 +150,8 @@ class Judging:
         result = await Job(0, case, job.judge, judge).attempt(given, config, **options)
         if isinstance(result, CaseVerdict):
             return result
-        return checkpointer.dump(), json.dumps({q.id: q.value for q in result}, default=str)
+        questions = {question.id: question.value for question in result}
+        return _Paused(checkpointer.dump(), json.dumps(questions, default=str))
 
     def _budget_for(self, job: Queued) -> SharedBudget:
         """A run brings its own. That of sampled traffic is for one day."""

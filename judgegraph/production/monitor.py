@@ -1,6 +1,7 @@
 """Monitor: samples an application's traffic for workers to judge, off the request's path."""
 
 import atexit
+import hashlib
 import itertools
 import os
 import secrets
@@ -16,12 +17,11 @@ from opentelemetry import trace
 from pydantic import Field
 
 from judgegraph.graphs.host import IN_A_JUDGE
-from judgegraph.production.buffer import Buffer, snapshot
+from judgegraph.production.buffer import Buffer
 from judgegraph.production.callback import RootRuns
 from judgegraph.production.queue import require_engine
-from judgegraph.production.reading import case_in
+from judgegraph.production.reading import recorded_case, snapshot
 from judgegraph.production.routes import live_routes
-from judgegraph.production.sampling import is_sampled
 from judgegraph.production.sender import QUEUED, Sender
 from judgegraph.production.tallies import DROPS, SEEN
 from judgegraph.runs.location import DEFAULT_STORE, STORE_VARIABLE, Location, locate
@@ -90,7 +90,7 @@ class Monitor:
                 return False
             span = trace.get_current_span().get_span_context()
             id = self._trace_id(case, span) if trace_id in (None, "") else str(trace_id)
-            return self._samples(id) and self._add(case_in, *snapshot(case), id, span)
+            return self._samples(id) and self._add(recorded_case, *snapshot(case), id, span)
         except Exception:
             with suppress(Exception):
                 self._sender().buffer.count("invalid")
@@ -100,14 +100,15 @@ class Monitor:
         """A LangChain callback handler that records a case for each root run that finishes."""
         return self._callback
 
-    def flush(self, timeout: float | None = None) -> bool:
+    def flush(self, *, timeout: float | None = None) -> bool:
         """Waits until what was recorded so far is in the store. False if the time ran out."""
         return not self._is_closed and self._sender().flush(self._or_the_default(timeout))
 
-    def close(self, timeout: float | None = None) -> bool:
-        """Flushes, and stops. The end of the program does this too."""
+    def close(self, *, timeout: float | None = None) -> bool:
+        """Flushes, and stops, as the end of the program does. False if cases were lost."""
         atexit.unregister(self.close)
-        sender, was_closed = self._senders.get(self._prefix), self._is_closed
+        sender = self._senders.get(self._process)
+        was_closed = self._is_closed
         self._is_closed = True
         if sender is None or was_closed:
             return sender is None or not sender.buffer.held
@@ -130,10 +131,12 @@ class Monitor:
         self.close()
 
     def _trace_id(self, case: Any, span: trace.SpanContext) -> str:
-        own = case.id if type(case) is Case else case.get("id")
+        own = case.get("id") if isinstance(case, Mapping) else case.id
         if own is not None and own != "":
             return str(own)
-        return f"{span.trace_id:032x}" if span.trace_id else f"{self._prefix}-{next(self._numbers)}"
+        if span.trace_id:
+            return f"{span.trace_id:032x}"
+        return f"{self._process}-{next(self._numbers)}"
 
     def _samples(self, trace_id: str) -> bool:
         self._sender().buffer.count(SEEN)
@@ -151,20 +154,30 @@ class Monitor:
         return False
 
     def _sender(self) -> Sender:
-        if sender := self._senders.get(self._prefix):
+        if sender := self._senders.get(self._process):
             return sender
         buffer = Buffer(self._options.max_cases, self._options.max_chars)
         sender = Sender(self._suite, self._routes, self._location, buffer)
-        if self._senders.setdefault(self._prefix, sender) is sender and not self._is_closed:
+        # Two threads may get here at once, and a lock could be held across a fork.
+        if self._senders.setdefault(self._process, sender) is sender and not self._is_closed:
             sender.start()
-        return self._senders[self._prefix]
+        return self._senders[self._process]
 
     def _begin_a_process(self) -> None:
         """A forked one gets a sender of its own, and leaves its parent's cases and connections."""
-        self._prefix, self._numbers = secrets.token_hex(8), itertools.count()
+        self._process = secrets.token_hex(8)
+        self._numbers = itertools.count()
 
     def _or_the_default(self, timeout: float | None) -> float:
         return self._options.shutdown_seconds if timeout is None else timeout
+
+
+def is_sampled(trace_id: str, rate: float) -> bool:
+    """The same in every process. What one rate takes, a higher one takes too."""
+    if rate in (0, 1):
+        return bool(rate)
+    hashed = hashlib.blake2b(trace_id.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(hashed) < rate * 2**64
 
 
 def _after_each_fork(method: "WeakMethod[Callable[[], None]]") -> None:

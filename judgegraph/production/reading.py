@@ -15,6 +15,8 @@ from judgegraph.schema.trace import Trace, exchanges_of
 from judgegraph.targets.merging import joined, steps_of_a_turn
 from judgegraph.targets.replies import Reply, read_reply
 
+_MAPPINGS = (dict, Mapping)  # The first is far quicker to test.
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -31,7 +33,33 @@ class Finished:
     seconds: float
 
 
-def case_in(recorded: Case | Mapping[str, Any]) -> Case:
+def snapshot(value: Any) -> tuple[Any, int]:
+    """A copy that its owner's later changes do not reach, and a guess at its characters.
+
+    This is on a request's path, so it copies and measures only the first two levels.
+    """
+    if type(value) is list:
+        return value.copy(), 0
+    if isinstance(value, _MAPPINGS):
+        return _copied(value)
+    if isinstance(value, Case):
+        return value, _copied(vars(value))[1]
+    return value, 0
+
+
+def _copied(fields: Mapping[Any, Any]) -> tuple[dict[Any, Any], int]:
+    copy, chars = dict(fields), 0
+    for key, item in copy.items():
+        if (kind := type(item)) is str:
+            chars += len(item)
+        elif kind is list or kind is dict:
+            copy[key] = item.copy()
+            if kind is list and item and type(item[0]) is str:
+                chars += len(item) * len(item[0])
+    return copy, chars
+
+
+def recorded_case(recorded: Case | Mapping[str, Any]) -> Case:
     """`messages` are its trace, as when a judge is called."""
     if isinstance(recorded, Case):
         return recorded

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, select
 
+from judgegraph.production.jobs import Backlog
 from judgegraph.runs.databases.dialects import insert_or_update, now
 from judgegraph.runs.tables import workers
 
@@ -41,6 +42,12 @@ def alive(connection: Connection) -> list[Member]:
 
 def routes_of(members: Iterable[Member]) -> set[str]:
     return {route for member in members for route in member.routes}
+
+
+def unserved(kinds: Iterable[Backlog], members: Iterable[Member]) -> list[Backlog]:
+    """The queued jobs that none of these workers would take."""
+    served = routes_of(members)
+    return [kind for kind in kinds if kind.state == "queued" and kind.route not in served]
 
 
 def listed(connection: Connection) -> set[str]:

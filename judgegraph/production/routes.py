@@ -18,13 +18,14 @@ def live_routes(suite: Suite) -> dict[str, str]:
     if not suite.judges:
         raise ConfigError("judges: The suite needs at least one.")
     names = suite.production.judges or list(suite.judges)
-    for name in (name for name in names if name not in suite.judges):
-        raise ConfigError(f"production.judges: {unknown('judge', name, suite.judges)}")
+    for name in names:
+        if name not in suite.judges:
+            raise ConfigError(f"production.judges: {unknown('judge', name, suite.judges)}")
     return {name: f"live-{digest([suite.name, _definition(suite, name)])[:16]}" for name in names}
 
 
 def _definition(suite: Suite, name: str) -> str:
-    """Its entry, and those of the judges, tools and models that are named in it."""
+    """Its entry, and those of the judges, tools and models that are named in it, at any depth."""
     models = {key: [str(model.model), model.temperature] for key, model in suite.models.items()}
     sections: list[dict[str, Any]] = [suite.judges, suite.tools, models]
     unused = [entry for section in sections for entry in section.items()]

@@ -50,14 +50,17 @@ class Sender:
         self, suite: Suite, routes: Mapping[str, str], location: Location, buffer: Buffer
     ) -> None:
         self.buffer = buffer
-        self._suite, self._name = suite, suite.name or ""
+        self._suite = suite
+        self._name = suite.name or ""
         self._routes = routes
         self._location = location
-        self._id, self._batches = new_id(), 0
+        self._id = new_id()
+        self._batches = 0
         self._resources = ExitStack()
         self._queue: Queue | None = None
         # As last counted, with what we have added since.
-        self._depth, self._depth_is_due = 0, 0.0
+        self._depth = 0
+        self._depth_is_due = 0.0
         # The buffer's counts as far as the store, and telemetry, know them.
         self._stored: Counter[str] = Counter()
         self._exported: Counter[str] = Counter()
@@ -94,13 +97,15 @@ class Sender:
             while not self._ending.is_set():
                 self._wake.wait(_GATHER_SECONDS)
                 self._wake.clear()
-                flushes = len(self._flushes)
+                flushes = len(self._flushes)  # One that comes later must wait for the next round.
                 self._packer.catch_up()
                 for _ in range(0, len(self.buffer.packed), _BATCH):
                     self._send_some()
                 if self._unstored():
                     self._send_some()
-                for _ in range(0 if self._ending.is_set() else flushes):
+                if self._ending.is_set():
+                    return
+                for _ in range(flushes):
                     self._flushes.pop(0).set()
 
     def _send_some(self) -> None:
@@ -158,7 +163,8 @@ class Sender:
             self._depth_is_due = time.monotonic() + _DEPTH_SECONDS
         taken = batch.cases[: max(most - self._depth, 0) // len(self._routes)]
         batch.left_out = len(batch.cases) - len(taken)
-        queue.put(connection, new := [job for case in taken for job in case])
+        new = [job for case in taken for job in case]
+        queue.put(connection, new)
         tally(connection, self._name, now, self._id, batch.counts)
         if is_recounted:
             note_depth(connection, self._name, now, self._depth + len(new))

@@ -47,17 +47,17 @@ def trends_in(connection: Connection, window: Window) -> dict[str, Trend]:
     key = (tallies.c.at, tallies.c.suite, tallies.c.judge, tallies.c.version, tallies.c.what)
     query = select(*key, func.sum(tallies.c.number)).where(tallies.c.at >= window.start)
     trends: dict[str, Trend] = defaultdict(Trend)
-    for at, suite, judge, version, what, number in connection.execute(
-        query.group_by(*key).order_by(*key)
-    ):
-        trend, period = trends[suite], min((at - window.start) // window.seconds, window.count - 1)
-        periods = (
-            trend.verdicts.setdefault(judge, {}).setdefault(version, {}) if judge else trend.traffic
-        )
+    rows = connection.execute(query.group_by(*key).order_by(*key))
+    for at, suite, judge, version, what, number in rows:
+        periods = trends[suite].traffic
+        if judge:
+            periods = trends[suite].verdicts.setdefault(judge, {}).setdefault(version, {})
+        period = min((at - window.start) // window.seconds, window.count - 1)
         counts = periods.setdefault(period, Counter())
-        counts[what] = (
-            max(counts[what], int(number)) if what == DEPTH else counts[what] + int(number)
-        )
+        if what == DEPTH:
+            counts[what] = max(counts[what], int(number))
+        else:
+            counts[what] += int(number)
     return dict(trends)
 
 

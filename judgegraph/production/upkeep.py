@@ -2,13 +2,12 @@
 
 import logging
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import get_args
 
 from judgegraph.production import roster
 from judgegraph.production.endings import drop
-from judgegraph.production.jobs import Backlog, State, backlog, find_jobs
+from judgegraph.production.jobs import Backlog, State, backlog, find_jobs, jobs_by_state
 from judgegraph.production.patience import transact_once
 from judgegraph.production.queue import Queue, entry_id
 from judgegraph.production.retention import close_past_days, delete_old_traffic
@@ -60,16 +59,19 @@ class Upkeep:
 
     def sweep(self) -> None:
         """Deletes the entries that have ended. A job whose entry broke is queued again."""
-        for entry in (broken := list(self._queue.entries("ERROR", _AT_ONCE))):
+        broken = list(self._queue.entries("ERROR", _AT_ONCE))
+        for entry in broken:
             with self._store.transaction() as connection:
                 is_its_job = jobs.c.id == int(entry.partition("-")[0])
                 for job in find_jobs(connection, is_its_job, jobs.c.state == "queued", most=1):
                     if entry_id(job.id, job.turn) == entry:
                         self._queue.again(connection, job)
         self._queue.forget(broken)
-        ended = [""] * _AT_ONCE
-        while len(ended) == _AT_ONCE:
-            self._queue.forget(ended := list(self._queue.entries("SUCCESS", _AT_ONCE)))
+        while True:
+            ended = list(self._queue.entries("SUCCESS", _AT_ONCE))
+            self._queue.forget(ended)
+            if len(ended) < _AT_ONCE:
+                break
         self._store.database.forget_deleted()
 
     def _every(self, seconds: float, chore: Callable[[], None]) -> None:
@@ -89,25 +91,21 @@ class Upkeep:
         if expired := drop(self._queue, "expired", jobs.c.expires_at < time.time()):
             _log.warning("Deleted %s that had waited max_wait_days.", counted(expired, "job"))
         with self._store.transaction() as connection:
-            depths: Counter[str] = Counter()
-            for each in backlog(connection, jobs.c.suite == self._me.suite, jobs.c.live):
-                depths[each.state] += each.jobs
+            depths = jobs_by_state(backlog(connection, jobs.c.suite == self._me.suite, jobs.c.live))
             note_depth(connection, self._me.suite, time.time(), depths["queued"])
         for state in get_args(State):
             report_depth(self._me.suite, state, depths[state])
 
     def _see_to_other_versions(self) -> None:
         with self._store.transaction() as connection:
-            is_unserved = jobs.c.route.not_in(roster.routes_of(roster.alive(connection)))
-            found = backlog(connection, jobs.c.suite == self._me.suite, is_unserved)
-        for each in (each for each in found if each.state == "queued"):
-            if each.route in self._me.routes:
-                continue
+            workers = [self._me, *roster.alive(connection)]
+            waiting = backlog(connection, jobs.c.suite == self._me.suite)
+        for each in roster.unserved(waiting, workers):
             if each.live and each.judge in self._adopting:
                 self._adopt(each)
             elif each.route not in self._refused:
                 self._refused.add(each.route)
-                advice = " --adopt takes sampled ones on." * each.live
+                advice = " --adopt takes sampled ones on." if each.live else ""
                 what = f"{counted(each.jobs, 'job')} for another version of {each.judge}"
                 _log.warning("Refused %s, which no live worker has.%s", what, advice)
 

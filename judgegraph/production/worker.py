@@ -34,7 +34,9 @@ class Worker:
         live = live_routes(suite)
         by_route = {route_for_runs(judge): judge for judge in judges.values()}
         by_route |= {route: judges[name] for name, route in live.items()}
-        self.me = me = roster.Member(roster.new_id(), suite.name or "", list(by_route), concurrency)
+        me = self._me = roster.Member(
+            roster.new_id(), suite.name or "", list(by_route), concurrency
+        )
         self.judging = Judging(suite, by_route, queue, me.id, concurrency)
         self.engine = Engine(queue.store.location, me, self.judging.work_on)
         self._upkeep = Upkeep(
@@ -45,25 +47,19 @@ class Worker:
         self._in_touch_since: float | None = None
         self._last_beat = 0.0
         self._stopping = threading.Event()
-        self._threads = [
-            threading.Thread(target=self._repeat, args=each, daemon=True)
-            for each in (
-                (self._keep_beating, self._timeout / _BEATS_IN_A_TIMEOUT),
-                (self._do_chores, _CHORE_SECONDS),
-            )
-        ]
+        self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
         self._beat()
-        self._threads[0].start()
-        peers = [self.me, *transact_once(self._store, roster.alive)]
+        self._start_repeating(self._keep_beating, self._timeout / _BEATS_IN_A_TIMEOUT)
+        peers = [self._me, *transact_once(self._store, roster.alive)]
         self.engine.start(
             {
                 route: max(peer.concurrency for peer in peers if route in peer.routes)
-                for route in self.me.routes
+                for route in self._me.routes
             }
         )
-        self._threads[1].start()
+        self._start_repeating(self._do_chores, _CHORE_SECONDS)
 
     def drain(self, may_wait: Callable[[], bool]) -> None:
         """Starts no more jobs, and lets those in progress finish."""
@@ -74,15 +70,20 @@ class Worker:
     def close(self) -> None:
         """Once it is off the roster, other workers take over what it still held."""
         self._stopping.set()
-        for thread in (thread for thread in self._threads if thread.is_alive()):
+        for thread in self._threads:
             thread.join()
         unfinished = list(self.judging.claimed.copy().values())
         self.engine.close()
         with suppress(StoreError):  # Then its silence tells them.
             with self._store.transaction() as connection:
                 hand_back(connection, unfinished)
-                roster.leave(connection, self.me)
+                roster.leave(connection, self._me)
             self._upkeep.sweep()
+
+    def _start_repeating(self, work: Callable[[], None], seconds: float) -> None:
+        thread = threading.Thread(target=self._repeat, args=(work, seconds), daemon=True)
+        thread.start()
+        self._threads.append(thread)
 
     def _repeat(self, work: Callable[[], None], seconds: float) -> None:
         while not self._stopping.is_set():
@@ -112,9 +113,8 @@ class Worker:
                 _log.info("The store is back.")
 
     def _beat(self) -> None:
-        transact_once(
-            self._store, lambda connection: roster.beat(connection, self.me, self._timeout)
-        )
+        with self._store.transaction() as connection:
+            roster.beat(connection, self._me, self._timeout)
         now = time.monotonic()
         if self._in_touch_since is None or now - self._last_beat > self._timeout / 2:
             self._in_touch_since = now

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel
+from sqlalchemy import Connection
 
-from judgegraph.production.reading import case_in
+from judgegraph.production.reading import recorded_case
 from judgegraph.runs.browsing import find_verdict
 from judgegraph.runs.drafts import Draft
 from judgegraph.runs.review.exporting import as_a_row, exported
@@ -40,8 +41,9 @@ TraceId = Annotated[
 async def _refuse_unknown_query(request: Request) -> None:
     """A misspelt `version` must not quietly get the latest."""
     known = [each.name for each in request.scope["route"].dependant.query_params]
-    for key in request.query_params.keys() - set(known):
-        raise ConfigError(unknown("query parameter", key[:100], known))
+    for key in request.query_params:
+        if key not in known:
+            raise ConfigError(unknown("query parameter", key[:100], known))
 
 
 router = APIRouter(dependencies=[Depends(_refuse_unknown_query)])
@@ -59,8 +61,9 @@ async def judge(request: Request, name: str, version: Pin = None) -> Response:
 @router.post("/v1/judges/{name}/batch", response_model=JudgedBatch, **takes(Batch, 404, 429))
 async def judge_batch(request: Request, name: str, version: Pin = None) -> Response:
     """Judge up to 1,000 cases with one version of a judge."""
-    service, cases = service_of(request), []
+    service = service_of(request)
     edition = await service.edition(name, version)
+    cases = []
     for number, given in enumerate(Batch(**await json_in(request)).cases):
         try:
             cases.append(case_for(edition, given))
@@ -72,11 +75,13 @@ async def judge_batch(request: Request, name: str, version: Pin = None) -> Respo
 @router.post("/v1/record", status_code=202, **takes(Case, 429, 503))
 async def record(request: Request, trace_id: TraceId = None) -> Recorded:
     """Sample one case for the workers, and answer at once."""
-    sampling, case = service_of(request).sampling, case_in(await json_in(request))
+    case = recorded_case(await json_in(request))
+    sampling = service_of(request).sampling
     monitor = sampling.started or await asyncio.to_thread(sampling.monitor)
     dropped = monitor.counts.get("buffer_full")
     is_sampled = monitor.record(case, trace_id=trace_id)
-    if monitor.counts.get("buffer_full") != dropped:
+    # The count may also rise for an earlier case, which turned out larger than it looked.
+    if not is_sampled and monitor.counts.get("buffer_full") != dropped:
         raise Refusal(
             429, "The buffer is full, as the store is slow or away. The case was dropped."
         )
@@ -128,13 +133,12 @@ async def add_feedback(request: Request) -> Any:
     """Store a person's label and note on a verdict."""
     given = Label(**await json_in(request))
 
-    def add() -> dict[str, Any]:
-        with service_of(request).store.transaction() as connection:
-            stored = find_verdict(connection, given.verdict_id)
-            feedback = feedback_on(connection, stored, given.label, given.note or "", "direct")
-            return as_a_row(connection, save(connection, feedback))
+    def add(connection: Connection) -> dict[str, Any]:
+        stored = find_verdict(connection, given.verdict_id)
+        feedback = feedback_on(connection, stored, given.label, given.note or "", "direct")
+        return as_a_row(connection, save(connection, feedback))
 
-    return await asyncio.to_thread(add)
+    return await service_of(request).transact(add)
 
 
 @router.get("/v1/feedback", response_model=list[Labelled])

@@ -12,17 +12,16 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from judgegraph.schema.errors import ConfigError, NotFound, StoreError, StoreUnavailable
+from judgegraph.schema.errors import ConfigError
 from judgegraph.server import api, judge_pages, live_pages, review_pages, run_pages
 from judgegraph.server.access import COOKIE
 from judgegraph.server.bodies import form_in
 from judgegraph.server.guard import Guard
 from judgegraph.server.openapi import document_for
 from judgegraph.server.pages import go_to, page
-from judgegraph.server.refusal import Refusal
+from judgegraph.server.refusal import Refusal, refusal_for
 from judgegraph.server.service import Service, service_of
 
-_STATUSES: dict[type[Exception], int] = {NotFound: 404, StoreError: 503, StoreUnavailable: 503}
 _A_PAGE_OF_OURS = re.compile(r"/[a-z].*")
 
 router = APIRouter()
@@ -66,8 +65,8 @@ async def sign_in(request: Request, then: str = "/") -> Response:
     access = service_of(request).access
     if not access.is_the_token((await form_in(request, _Login)).token):
         return page("login", 401, refused=True)
-    then = then if _A_PAGE_OF_OURS.fullmatch(then) else "/"
-    response, is_secure = go_to(then), request.headers.get("origin", "").startswith("https:")
+    response = go_to(then if _A_PAGE_OF_OURS.fullmatch(then) else "/")
+    is_secure = request.headers.get("origin", "").startswith("https:")
     response.set_cookie(COOKIE, access.cookie(), httponly=True, samesite="lax", secure=is_secure)
     return response
 
@@ -77,6 +76,4 @@ async def _refuse(request: Request, error: Exception) -> Response:
         error = Refusal(error.status_code, f"{error.detail}. The routes are listed at /docs.")
     elif isinstance(error, RequestValidationError):
         error = Refusal(422, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
-    if not isinstance(error, Refusal):
-        error = Refusal(_STATUSES.get(type(error), 422), str(error))
-    return error.response(request.scope["path"])
+    return refusal_for(error).response(request.scope["path"])

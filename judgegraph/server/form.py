@@ -96,8 +96,10 @@ class Form(BaseModel):
     def take(self, criterion: Criterion | None) -> None:
         """Fill the criterion's fields, or leave them blank but for pass and fail."""
         taken = criterion or Criterion(criterion="-")
-        self.template, self.criterion = taken.name or "", criterion.criterion if criterion else ""
-        self.threshold, self.needs = _typed(taken.threshold), list(taken.needs)
+        self.template = taken.name or ""
+        self.criterion = criterion.criterion if criterion else ""
+        self.threshold = _typed(taken.threshold)
+        self.needs = list(taken.needs)
         self.empty_fails = taken.empty_fails
         self.categories = [
             CategoryRow(
@@ -122,9 +124,10 @@ class Form(BaseModel):
         if verb == "template":
             self.take(template(what) if what else None)
         elif verb == "add" and what in lists:
-            lists[what][0].append(lists[what][1])
+            rows, new_row = lists[what]
+            rows.append(new_row)
         elif verb == "remove" and place in lists:
-            rows = lists[place][0]
+            rows, _ = lists[place]
             rows[:] = [each for number, each in enumerate(rows) if str(number) != row]
 
     def next_seat(self, models: list[str]) -> SeatRow:
@@ -154,10 +157,9 @@ class Form(BaseModel):
         """It keeps a template's name and version only while it is unchanged."""
         categories = []
         for number, row in enumerate(self.categories, start=1):
-            for field in (
-                key for key in ("label", "score", "definition") if not getattr(row, key).strip()
-            ):
-                raise ConfigError(f"Category {number} needs a {field}.")
+            for field in ("label", "score", "definition"):
+                if not getattr(row, field).strip():
+                    raise ConfigError(f"Category {number} needs a {field}.")
             examples = [each.fields() for each in row.examples if each != CaseRow()]
             categories.append(row.model_dump() | {"examples": examples})
         typed = self.model_dump(include={"criterion", "threshold", "needs", "empty_fails"})

@@ -13,7 +13,7 @@ from judgegraph.server import describing
 from judgegraph.server.bodies import form_in
 from judgegraph.server.form import Form
 from judgegraph.server.pages import go_to, page
-from judgegraph.server.refusal import Refusal
+from judgegraph.server.refusal import Refusal, refusal_for
 from judgegraph.server.service import Service, case_for, service_of
 
 _NEEDS = ("input", "reference", "contexts", "contexts or input")
@@ -86,7 +86,8 @@ async def build(request: Request) -> Response:
             return await _try(service, form)
         form.edit(list(service.shelf.maker.models))
     except (ConfigError, Refusal) as error:
-        return _builder(service, form, getattr(error, "status", 422), problem=str(error))
+        refusal = refusal_for(error)
+        return _builder(service, form, refusal.status, problem=refusal.message)
     return _builder(service, form)
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import time
-from collections import Counter
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
@@ -12,7 +11,7 @@ from pydantic import BaseModel
 from judgegraph.pages.charts import Chart
 from judgegraph.production import roster
 from judgegraph.production.endings import answer, drop, retry
-from judgegraph.production.jobs import backlog, find_job, find_jobs
+from judgegraph.production.jobs import backlog, find_job, find_jobs, jobs_by_state
 from judgegraph.production.queue import Queue
 from judgegraph.production.tallies import DROPS, SECONDS
 from judgegraph.production.trends import Window, trends_in
@@ -21,7 +20,7 @@ from judgegraph.runs.tables import jobs
 from judgegraph.runtime.units import DAY
 from judgegraph.schema.errors import ConfigError, unknown
 from judgegraph.server.bodies import form_in
-from judgegraph.server.pages import RunId, go_to, page
+from judgegraph.server.pages import RowId, go_to, page
 from judgegraph.server.service import service_of
 
 # The seconds of a period, and how many periods.
@@ -52,10 +51,6 @@ def live(request: Request, last: str = "day") -> Response:
             state: find_jobs(connection, jobs.c.state == state, most=_JOBS_SHOWN)
             for state in ("approval", "aside")
         }
-    depths: Counter[str] = Counter()
-    for each in queued:
-        depths[each.state] += each.jobs
-    served = roster.routes_of(workers)
     return page(
         "live",
         last=last,
@@ -64,14 +59,14 @@ def live(request: Request, last: str = "day") -> Response:
         trends=trends,
         drops=list(DROPS),
         workers=len(workers),
-        depths=depths,
-        unserved=[each for each in queued if each.state == "queued" and each.route not in served],
+        depths=jobs_by_state(queued),
+        unserved=roster.unserved(queued, workers),
         waiting=waiting,
     )
 
 
 @router.get("/jobs/{id}")
-def job(request: Request, id: RunId) -> Response:
+def job(request: Request, id: RowId) -> Response:
     with service_of(request).store.transaction() as connection:
         found = find_job(connection, id)
     # Only a job that needs a person shows its case.
@@ -80,7 +75,7 @@ def job(request: Request, id: RunId) -> Response:
 
 
 @router.post("/jobs/{id}")
-async def decide(request: Request, id: RunId, turn: int) -> Response:
+async def decide(request: Request, id: RowId, turn: int) -> Response:
     service, choice = service_of(request), await form_in(request, _Choice)
     await asyncio.to_thread(lambda: _act(service.sampling.queue(), id, turn, choice.action))
     return go_to("/live")

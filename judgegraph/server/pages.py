@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from judgegraph.pages.rendering import render
 
 _LARGEST = 2**53
-RunId = Annotated[int, Path(ge=0, le=_LARGEST)]
+RowId = Annotated[int, Path(ge=0, le=_LARGEST)]
 Place = Annotated[int | None, Query(ge=0, le=_LARGEST)]
 
 

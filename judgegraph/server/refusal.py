@@ -5,6 +5,7 @@ from http import HTTPStatus
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from judgegraph.pages.rendering import render
+from judgegraph.schema.errors import NotFound, StoreError
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
@@ -21,6 +22,15 @@ class Refusal(Exception):
             return JSONResponse({"detail": self.message}, self.status, headers)
         page = render("problem", title=HTTPStatus(self.status).phrase, message=self.message)
         return HTMLResponse(page, self.status, headers)
+
+
+def refusal_for(error: Exception) -> Refusal:
+    """For a `ConfigError`, or for what is a refusal already."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, StoreError):
+        return Refusal(503, str(error))
+    return Refusal(404 if isinstance(error, NotFound) else 422, str(error))
 
 
 def is_for_programs(path: str) -> bool:

@@ -1,6 +1,5 @@
 """The pages on which a person labels a verdict: by itself, or in a queue."""
 
-import asyncio
 from contextlib import suppress
 from typing import Literal
 
@@ -10,11 +9,11 @@ from sqlalchemy import Connection
 
 from judgegraph.pages.rendering import link
 from judgegraph.runs.browsing import find_run, find_scale, find_verdict, verdict_id
-from judgegraph.runs.review.feedback import all_feedback, feedback_on, save
+from judgegraph.runs.review.feedback import Queue, all_feedback, feedback_on, save
 from judgegraph.runs.review.queues import ReviewQueue
 from judgegraph.schema.errors import ConfigError, NotFound, unknown
 from judgegraph.server.bodies import form_in
-from judgegraph.server.pages import Place, RunId, go_to, page
+from judgegraph.server.pages import Place, RowId, go_to, page
 from judgegraph.server.service import Service, service_of
 
 QueueName = Literal["random", "doubtful"]
@@ -41,18 +40,12 @@ def verdict(request: Request, id: str) -> Response:
 @router.post("/verdicts/{id}")
 async def label_verdict(request: Request, id: str) -> Response:
     chosen = await form_in(request, _Chosen)
-
-    def add() -> None:
-        with service_of(request).store.transaction() as connection:
-            stored = find_verdict(connection, id)
-            save(connection, feedback_on(connection, stored, chosen.label, chosen.note, "direct"))
-
-    await asyncio.to_thread(add)
+    await service_of(request).transact(lambda connection: _label(connection, id, chosen, "direct"))
     return go_to(f"{link('verdicts', id)}#feedback")
 
 
 @router.get("/runs/{id}/review/{name}")
-def review(request: Request, id: RunId, name: QueueName, judge: str, at: Place = None) -> Response:
+def review(request: Request, id: RowId, name: QueueName, judge: str, at: Place = None) -> Response:
     """The next verdict, or the one `at` a position that this queue has shown before."""
     service = service_of(request)
     with service.store.transaction() as connection:
@@ -79,20 +72,23 @@ def review(request: Request, id: RunId, name: QueueName, judge: str, at: Place =
 
 @router.post("/runs/{id}/review/{name}")
 async def label_in_a_queue(
-    request: Request, id: RunId, name: QueueName, judge: str, at: Place = None
+    request: Request, id: RowId, name: QueueName, judge: str, at: Place = None
 ) -> Response:
     chosen = await form_in(request, _Chosen)
 
-    def add() -> None:
-        with service_of(request).store.transaction() as connection:
-            queue = _queue(connection, name, id, judge)
-            if at is None or not queue.has_offered(at):
-                raise ConfigError("That verdict has not come up in this queue.")
-            stored = find_verdict(connection, verdict_id(id, at))
-            save(connection, feedback_on(connection, stored, chosen.label, chosen.note, name))
+    def add(connection: Connection) -> None:
+        queue = _queue(connection, name, id, judge)
+        if at is None or not queue.has_offered(at):
+            raise ConfigError("That verdict has not come up in this queue.")
+        _label(connection, verdict_id(id, at), chosen, name)
 
-    await asyncio.to_thread(add)
+    await service_of(request).transact(add)
     return go_to(link("runs", id, "review", name, judge=judge))
+
+
+def _label(connection: Connection, id: str, chosen: _Chosen, queue: Queue) -> None:
+    stored = find_verdict(connection, id)
+    save(connection, feedback_on(connection, stored, chosen.label, chosen.note, queue))
 
 
 def _queue(connection: Connection, name: QueueName, id: int, judge: str) -> ReviewQueue:

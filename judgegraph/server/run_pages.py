@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from judgegraph.runs.browsing import PAGE_SIZE, Filter, find_run, labels_in, latest_runs, page_of
 from judgegraph.runs.reopening import with_corrections
-from judgegraph.server.pages import Place, RunId
+from judgegraph.server.pages import Place, RowId
 from judgegraph.server.pages import page as show
 from judgegraph.server.service import service_of
 
@@ -29,18 +29,16 @@ def runs(request: Request, before: Place = None) -> Response:
 @router.get("/runs/{id}")
 def run(
     request: Request,
-    id: RunId,
+    id: RowId,
     judge: str = "",
     status: str = "",
     label: str = "",
     text: str = "",
     page: Place = None,
 ) -> Response:
-    service, wanted, page = (
-        service_of(request),
-        Filter(judge, status, label, text.strip()),
-        page or 1,
-    )
+    service = service_of(request)
+    wanted = Filter(judge, status, label, text.strip())
+    page = page or 1
     with service.store.transaction() as connection:
         run = find_run(connection, id)
         verdicts, total = page_of(connection, run, wanted, page)

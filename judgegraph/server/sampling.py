@@ -19,7 +19,9 @@ class Sampling:
         self._queue: Queue | None = None
         self._lock = threading.Lock()
         self._resources = ExitStack()
-        self.close = self._resources.close
+
+    def close(self) -> None:
+        self._resources.close()
 
     def monitor(self) -> Monitor:
         if not self._suite.name:

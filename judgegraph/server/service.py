@@ -1,15 +1,17 @@
 """Service: what the routes share, and the judging of the cases that they take in."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from sqlalchemy import Connection
 from starlette.requests import Request
 
 from judgegraph.graphs.inputs import case_from_caller
+from judgegraph.production.patience import transact_once
 from judgegraph.runs.content import Content
 from judgegraph.runs.limits import Limits
 from judgegraph.runs.location import Location
@@ -27,6 +29,8 @@ from judgegraph.server.refusal import Refusal
 from judgegraph.server.sampling import Sampling
 from judgegraph.server.shapes import Judged
 
+T = TypeVar("T")
+
 _CONCURRENCY = 256
 _OF_A_BATCH_AT_ONCE = 16
 
@@ -35,8 +39,9 @@ class Service:
     def __init__(
         self, suite: Suite, folder: Path, store: Location, access: Access, concurrency: int | None
     ) -> None:
-        for name in (name for name in suite.judges if "/" in name or not name.strip(". ")):
-            raise ConfigError(f"judges: {name!r} cannot be a part of a URL. Rename it.")
+        for name in suite.judges:
+            if "/" in name or not name.strip(". "):
+                raise ConfigError(f"judges: {name!r} cannot be a part of a URL. Rename it.")
         maker = suite.maker(folder)
         judges = maker.build_all()
         stated = suite.limits.model_dump(exclude_unset=True)
@@ -49,10 +54,17 @@ class Service:
             self.shelf = Shelf(suite.name or "", maker, judges, self.store)
             self.traffic = stack.enter_context(closing(Traffic(self._traffic_store, limits)))
             self.sampling = stack.enter_context(closing(Sampling(suite, self.store)))
-            self.close = stack.pop_all().close
+            self._resources = stack.pop_all()
         self.access = access
         self.capacity = Capacity(limits.concurrency, "cases in progress")
         self._content = suite.live_content
+
+    def close(self) -> None:
+        self._resources.close()
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        """For an async route, which must not block the loop."""
+        return await asyncio.to_thread(transact_once, self.store, work)
 
     def content_of(self, revision: Revision) -> Content:
         """A pinned version's text is kept only if both it and the latest say so."""

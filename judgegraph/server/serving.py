@@ -31,7 +31,8 @@ def serving(service: Service, port: int) -> Iterator[tuple[str, Future[None]]]:
     )
     server, host = uvicorn.Server(config), service.access.host
     with _listener(host, port) as listener:
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        name = f"[{host}]" if ":" in host else host
+        url = f"http://{name}:{listener.getsockname()[1]}"
         work = asyncio.run_coroutine_threadsafe(server.serve([listener]), own_loop())
         try:
             yield url, work

@@ -250,6 +250,18 @@ def test_the_server_records_at_once_and_by_the_same_rule(suite, web, until, stor
     )
 
 
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_the_server_reports_a_drop_only_for_the_case_that_was_dropped(suite, web, monkeypatch):
+    def amid_drops(buffer, cases, chars):
+        buffer.count("buffer_full")
+        return chars < 1_000
+
+    monkeypatch.setattr("judgegraph.production.buffer.Buffer.take_room", amid_drops)
+    client = web()
+    answers = [client.post("/v1/record", json={"output": "x" * size}) for size in (1, 1_000)]
+    assert [answer.status_code for answer in answers] == [202, 429]
+
+
 def test_the_page_plots_each_version_with_its_interval(suite, web, store):
     client = web()
     assert "Nothing was sampled" in client.get("/live").text

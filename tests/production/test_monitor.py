@@ -2,6 +2,7 @@ import json
 import socket
 import threading
 import time
+from collections import UserDict
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from langchain_core.runnables import RunnableLambda
 from sqlalchemy import make_url
 
 from judgegraph import Case, ConfigError, Monitor, check
-from judgegraph.production.sampling import is_sampled
+from judgegraph.production.monitor import is_sampled
 from judgegraph.production.sender import Sender
 from judgegraph.schema.errors import StoreUnavailable
 
@@ -68,6 +69,19 @@ def test_a_case_is_queued_as_it_was_for_each_chosen_judge_and_no_key_is_needed(s
 
 
 @IN_A_FILE
+def test_any_mapping_is_queued_as_it_was_and_so_is_a_subclass_of_case(store):
+    class Ticket(Case):
+        pass
+
+    case = UserDict(output="First.")
+    with Monitor("suite.yaml", shutdown_seconds=30) as monitor:
+        monitor.record(case)
+        case["output"] = "Changed."
+        monitor.record(Ticket(output="Second."))
+    assert [each["output"] for each in queued(store)] == ["First.", "Second."]
+
+
+@IN_A_FILE
 def test_nothing_makes_record_raise_and_each_drop_is_counted(store, caplog):
     class Hostile(dict):
         def get(self, key):
@@ -105,7 +119,7 @@ def test_with_the_store_away_the_buffer_is_bounded_and_closing_keeps_its_deadlin
         monitor.record(case)
     until(lambda: monitor.counts["buffered"] <= kept)
     began = time.monotonic()
-    assert (monitor.close(0.3), time.monotonic() - began < 5) == (False, True)
+    assert (monitor.close(timeout=0.3), time.monotonic() - began < 5) == (False, True)
     lost = monitor.counts["shutdown"]
     assert (monitor.counts["dropped"], kept - 1 <= lost <= kept) == (300, True)
     assert f"closed with {lost} sampled cases" in caplog.text

@@ -13,6 +13,7 @@ from judgegraph.criteria.reading import template, template_names
 from judgegraph.pages.highlights import pieces_of
 from judgegraph.runs.drafts import Draft
 from judgegraph.schema.verdict import Claim
+from judgegraph.schema.errors import StoreUnavailable
 from judgegraph.server.form import Form
 from judgegraph.testing import ScriptedModel, labelled
 
@@ -206,3 +207,21 @@ def test_the_random_queue_gives_the_run_a_corrected_rate(client):
     for _ in range(3):
         label_next(client, "random")
     assert re.search(r"Corrected.*100\.0% \(.*3 labels", client.get("/runs/1").text, re.S)
+
+
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_a_store_that_cannot_save_is_not_blamed_on_the_request(client, monkeypatch):
+    class DiskFull(StoreUnavailable):
+        pass
+
+    def refuse(shelf):
+        raise DiskFull("The disk is full.")
+
+    monkeypatch.setattr("judgegraph.runs.shelf.Shelf.refresh", refuse)
+    form = {"action": "save", "name": "new", "criterion": "Kind.", "evaluators.0.model": "default"}
+    for number, label in enumerate(("TYPED", "other")):
+        fields = {"label": label, "definition": "It is.", "score": str(1 - number)}
+        form |= {f"categories.{number}.{key}": value for key, value in fields.items()}
+    response = client.post("/build", data=form)
+    assert (response.status_code, "TYPED" in response.text) == (503, True)
+    assert client.get("/v1/judges").status_code == 503
