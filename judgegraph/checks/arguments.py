@@ -16,7 +16,7 @@ Comparison = (
     ArgsMode | Annotated[Sequence[str], Field(min_length=1)] | Callable[[Arguments, Arguments], Any]
 )
 
-_ABSENT = object()
+ABSENT = object()
 
 
 def comparable(value: Any) -> Hashable:
@@ -28,15 +28,17 @@ def comparable(value: Any) -> Hashable:
     return (bool, value) if isinstance(value, bool) else value
 
 
-def value_at(value: Any, path: str, otherwise: Any) -> Any:
-    """At a dotted path. A key that itself holds dots wins over a nested one."""
-    for step in [path] if isinstance(value, dict) and path in value else path.split("."):
+def value_at(value: Any, path: str) -> Any:
+    """At a dotted path, or else `ABSENT`. A key that itself holds dots wins over a nested one."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    for step in path.split("."):
         if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         elif isinstance(value, dict) and step in value:
             value = value[step]
         else:
-            return otherwise
+            return ABSENT
     return value
 
 
@@ -61,15 +63,12 @@ def difference(actual: Arguments | str, expected: Arguments | str | None, how: C
     if isinstance(actual, str) or isinstance(expected, str):
         whose, text = ("its", actual) if isinstance(actual, str) else ("the expected", expected)
         return f"{whose} arguments are not a valid JSON object: {shown(text)}"
-    if (
-        callable(how)
-        or expected is None
-        or (key := _first_differing(actual, expected, how)) is None
-    ):
+    key = None if callable(how) or expected is None else _first_differing(actual, expected, how)
+    if key is None:
         return "the override refused its arguments"
-    found, wanted = (value_at(args, key, _ABSENT) for args in (actual, expected))
-    has = f"no {key}" if found is _ABSENT else f"{key} = {shown(found)}"
-    return f"it has {has}, where {'none' if wanted is _ABSENT else shown(wanted)} was expected"
+    found, wanted = value_at(actual, key), value_at(expected, key)
+    has = f"no {key}" if found is ABSENT else f"{key} = {shown(found)}"
+    return f"it has {has}, where {'none' if wanted is ABSENT else shown(wanted)} was expected"
 
 
 def _first_differing(
@@ -78,9 +77,12 @@ def _first_differing(
     of_mode = {"exact": chain(expected, actual), "subset": actual, "superset": expected}
     equal = []
     for key in of_mode[how] if isinstance(how, str) else how:
-        found, wanted = value_at(actual, key, _ABSENT), value_at(expected, key, _ABSENT)
+        found, wanted = value_at(actual, key), value_at(expected, key)
         if found != wanted:
             return key
         equal.append((key, found, wanted))
     # Python's own comparison is quick, but takes `true` for `1`.
-    return next((key for key, *both in equal if len({*map(comparable, both)}) > 1), None)
+    for key, found, wanted in equal:
+        if comparable(found) != comparable(wanted):
+            return key
+    return None

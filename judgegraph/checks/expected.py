@@ -82,15 +82,18 @@ class Expected(Settings):
             if key not in ("tool_calls", "graders", "turns") and value not in (None, []):
                 yield _ask(key, key, value, {})
         for number, grader in enumerate(self.graders):
-            name = f"graders[{number}].{grader.type}"
-            if grader.type == "llm":
-                yield Ask(name, "output", grader)
-                continue
-            key, value, options = grader.as_a_key()
-            value = getattr(self if value is None else Expected(**{key: value}), key)
-            if value in (None, []) and key != "task_completed":
-                raise ConfigError(f"{name} has nothing to look for. Give it params, or set {key}.")
-            yield _ask(name, key, True if value is None else value, options)
+            yield self._ask_of(grader, f"graders[{number}].{grader.type}")
+
+    def _ask_of(self, grader: Grader, name: str) -> Ask:
+        if grader.type == "llm":
+            return Ask(name, "output", grader)
+        key, own_value, options = grader.as_a_key()
+        # Its own value goes through the same validation as the key that it stands for.
+        source = self if own_value is None else Expected(**{key: own_value})
+        value = getattr(source, key)
+        if value in (None, []) and key != "task_completed":
+            raise ConfigError(f"{name} has nothing to look for. Give it params, or set {key}.")
+        return _ask(name, key, True if value is None else value, options)
 
 
 def _ask(name: str, key: str, value: Any, options: dict[str, Any]) -> Ask:

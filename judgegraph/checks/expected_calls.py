@@ -49,8 +49,9 @@ def _call(item: Any, turn: int | None) -> ExpectedCall:
     call = {"name": item} if isinstance(item, str) else item
     if not isinstance(call, dict):
         raise ConfigError(f"Expected a name or {{name, args}}, found a {type(item).__name__}.")
-    for key in call.keys() - _KEYS:
-        raise ConfigError(unknown("key", key, _KEYS))
+    for key in call:
+        if key not in _KEYS:
+            raise ConfigError(unknown("key", key, _KEYS))
     name, args = name_and_arguments(call)
     if not isinstance(name, str) or not name.strip():
         raise ConfigError("Each call needs a name.")

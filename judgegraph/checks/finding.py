@@ -30,11 +30,11 @@ def compared(passed: bool, expected: str, found: str, **details: Any) -> Finding
 def shown(value: Any, start: int = 0, end: int | None = None) -> str:
     """Text in quotes or data as JSON, or a part of it: short, on one line, and without keys."""
     part = mask_keys(as_text(value))[max(start, 0) : end]
-    text = part[:_SHOWN_CHARS] + "..." * (len(part) > _SHOWN_CHARS)
+    text = f"{part[:_SHOWN_CHARS]}..." if len(part) > _SHOWN_CHARS else part
     return json.dumps(text, ensure_ascii=False) if isinstance(value, str) else text
 
 
-def listed(names: Iterable[str], *, otherwise: str = "none") -> str:
+def listed(names: Iterable[str]) -> str:
     names = list(names)
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more or otherwise
+    return ", ".join(names[:_NAMES_SHOWN]) + more or "none"

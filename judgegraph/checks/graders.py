@@ -58,12 +58,14 @@ class Grader(Settings):
         if self.type not in (*_TYPES, "llm"):
             raise ConfigError(unknown("type of grader", self.type, (*_TYPES, "llm")))
         known = (*_TYPES.get(self.type, ())[1:], *_OTHER_PARAMS.get(self.type, ()))
-        for name in self.params.keys() - known:
-            raise ConfigError(f"{self.type}: {unknown('param', name, known)}")
+        for name in self.params:
+            if name not in known:
+                raise ConfigError(f"{self.type}: {unknown('param', name, known)}")
         if self.params.get("field", "output") != "output":
             raise ConfigError(f"{self.type}: The param 'field' can only be 'output'.")
-        for slot in set(_SLOT.findall(self.prompt or "")) & {"test_case_name", "expected"}:
-            raise ConfigError(f"llm: The slot {{{slot}}} is not supported. Write its text out.")
+        for slot in ("{test_case_name}", "{expected}"):
+            if slot in (self.prompt or ""):
+                raise ConfigError(f"llm: The slot {slot} is not supported. Write its text out.")
         return self
 
     def as_a_key(self) -> tuple[str, Any, dict[str, Any]]:
@@ -86,4 +88,6 @@ class Grader(Settings):
         return f"{wording.strip()}\n\n{_ABOUT_THE_REPLY}"
 
     def shows(self) -> list[str]:
-        return ["input", "reference", *["trace"] * ("{trace}" in (self.prompt or ""))]
+        """The fields of a case that its model sees, beside the output."""
+        trace = ["trace"] if "{trace}" in (self.prompt or "") else []
+        return ["input", "reference", *trace]

@@ -53,9 +53,9 @@ def tools_called(
     trace = trace_of(case)
     made = {call.name for call in _counted(trace, count_failed, error_pattern)}
     missing = [tool for tool in tools if tool not in made]
-    found = (
-        f"{'no ' + listed(missing) + ' among ' if missing else ''}{_calls_in(trace, error_pattern)}"
-    )
+    found = _calls_in(trace, error_pattern)
+    if missing:
+        found = f"no {listed(missing)} among {found}"
     finding = compared(not missing, f"calls to {listed(tools)}", found, missing=missing)
     return minding_blind_spots(finding, trace)
 
@@ -101,11 +101,9 @@ def bounds(case: Case, limits: Mapping[str, float]) -> Finding:
     for key, limit in limits.items():
         end, _, what = key.partition("_")
         amount, is_all = _amount(trace, what)
-        pair = (
-            f"at {'most' if end == 'max' else 'least'} {limit:,} {_COUNTED[what]}",
-            f"{round(amount, 3):,}",
-        )
-        if amount > limit if end == "max" else amount < limit:
+        side, is_broken = ("most", amount > limit) if end == "max" else ("least", amount < limit)
+        pair = f"at {side} {limit:,} {_COUNTED[what]}", f"{round(amount, 3):,}"
+        if is_broken:
             broken.append(pair)
         elif is_all:
             kept.append(pair)

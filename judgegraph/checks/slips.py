@@ -11,7 +11,9 @@ _SHORTEST_WITH_A_TYPO = 5
 def refuse_slips(option: str, written: Iterable[str], present: Collection[str]) -> None:
     """A name that does not occur is fine, unless one that does is all but the same."""
     written = list(written)
-    for name in (name for name in written if name not in present):
+    for name in written:
+        if name in present:
+            continue
         for other in present:
             if other not in written and _is_a_slip(normal_name(name), normal_name(other)):
                 raise ConfigError(f"{option}: There is no {name!r}. Did you mean {other!r}?")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from judgegraph.checks.arguments import value_at
+from judgegraph.checks.arguments import ABSENT, value_at
 from judgegraph.checks.finding import Finding, compared, listed, shown
 from judgegraph.checks.runs import trace_of
 from judgegraph.datasets.cells import structure_in
@@ -23,7 +23,6 @@ _FENCE = re.compile(r"```[A-Za-z]*+(.*)```", re.DOTALL)
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array"}
 _TYPES |= {dict: "object", type(None): "null"}
 _OTHER_NAMES: dict[Any, str] = _TYPES | {kind.__name__: name for kind, name in _TYPES.items()}
-_ABSENT = object()
 
 
 def valid_json(case: Case, *, allow_fence: bool = False) -> Finding:
@@ -41,7 +40,7 @@ def json_schema(case: Case, schema: Schema, *, allow_fence: bool = False) -> Fin
     return compared(not problem, "JSON that fits the schema", problem or "that it does")
 
 
-def validator_for(schema: dict[str, Any]) -> Any:
+def _validator_for(schema: dict[str, Any]) -> Any:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
@@ -53,7 +52,7 @@ def validator_for(schema: dict[str, Any]) -> Any:
 def check_schema(schema: dict[str, Any]) -> None:
     from jsonschema import SchemaError
 
-    validator = validator_for(schema)
+    validator = _validator_for(schema)
     try:
         validator.check_schema(schema)
     except SchemaError as error:
@@ -66,9 +65,8 @@ def tool_result(case: Case, tool: str, fields: Mapping[str, TypeName]) -> Findin
     calls = [call for call in trace_of(case).tool_calls if call.name == tool]
     if not calls:
         return Finding(None, f"{tool} was not called, so there is no result to check.")
-    expected = (
-        f"results of {tool} with {listed(f'{path} ({kind})' for path, kind in fields.items())}"
-    )
+    wanted = listed(f"{path} ({kind})" for path, kind in fields.items())
+    expected = f"results of {tool} with {wanted}"
     for number, call in enumerate(calls, start=1):
         if problem := _problem_with(call, fields):
             return compared(False, expected, f"{problem} in call {number} of {len(calls)}")
@@ -87,11 +85,11 @@ def _problem_with(call: ToolStep, fields: Mapping[str, TypeName]) -> str | None:
         return f"the failure {shown(call.result)}"
     result = structure_in(call.result)
     for path, wanted in fields.items():
-        if (value := value_at(result, path, _ABSENT)) is _ABSENT:
+        if (value := value_at(result, path)) is ABSENT:
             return f"no {path} in {shown(call.result)}"
         is_whole = isinstance(value, float) and value.is_integer()
         kind = "integer" if is_whole else _TYPES.get(type(value), "array")
-        if wanted not in (kind, "any", "number" if kind == "integer" else kind):
+        if wanted not in (kind, "any") and (wanted, kind) != ("number", "integer"):
             return f"that {path} is of the type {kind}"
     return None
 
@@ -109,7 +107,7 @@ def _first_problem(schema: Schema, text: str) -> str | None:
         if isinstance(schema, type):
             schema.model_validate_json(text, strict=True)
             return None
-        error = best_match(validator_for(schema).iter_errors(strict_json(text)))
+        error = best_match(_validator_for(schema).iter_errors(strict_json(text)))
     except ValidationError as invalid:
         return explain(invalid)
     except Unresolvable as unresolvable:

@@ -27,10 +27,8 @@ def equals(
         text = unicodedata.normalize("NFC", without_piles(text))
         return " ".join(text.split()) if ignore_whitespace else text
 
-    wanted, found = (
-        plain((case.reference or "") if value is None else value),
-        plain(case.output or ""),
-    )
+    wanted = plain((case.reference or "") if value is None else value)
+    found = plain(case.output or "")
     if wanted == found or (ignore_case and wanted.casefold() == found.casefold()):
         return compared(True, shown(wanted), "the same")
     alike = [text.lower() if ignore_case else text for text in (wanted, found)]
@@ -54,10 +52,11 @@ def contains(
         return Finding(None, "The reference is empty, so there is nothing to look for.")
     matches = _matches(output, values, ignore_case, whole_word)
     missing = [value for value in values if value not in matches]
-    expected = ("one of " if require == "any" and len(values) > 1 else "") + listed(
-        map(shown, values)
-    )
-    expected += " as a whole word" if whole_word else ""
+    expected = listed(map(shown, values))
+    if require == "any" and len(values) > 1:
+        expected = f"one of {expected}"
+    if whole_word:
+        expected += " as a whole word"
     if missing and (require == "all" or not matches):
         found = f"no {listed(map(shown, missing))} in {shown(output)}"
         return compared(False, expected, found, missing=missing)
@@ -83,7 +82,8 @@ def matches(
 ) -> Finding:
     output = case.output or ""
     match = search(pattern, output, ignore_case=ignore_case, whole=whole)
-    expected = f"{'no' if forbid else 'a'} match {'of the whole output ' * whole}for /{pattern}/"
+    what = "match of the whole output" if whole else "match"
+    expected = f"{'no' if forbid else 'a'} {what} for /{pattern}/"
     found = _where(match) if match else f"none in {shown(output)}"
     return compared(bool(match) != forbid, expected, found)
 
@@ -122,14 +122,15 @@ def _pattern(value: str, whole_word: bool) -> str:
     spellings = {value, *(unicodedata.normalize(form, value) for form in ("NFC", "NFD"))}
     pattern = f"(?:{'|'.join(map(regex.escape, sorted(spellings)))})"
     if whole_word and regex.match(_LETTER, value[0], regex.VERSION1):
-        pattern = rf"(?<!{_LETTER})" + r"(?<!\d[.,])" * value[0].isdigit() + pattern
+        within_a_number = r"(?<!\d[.,])" if value[0].isdigit() else ""
+        pattern = f"(?<!{_LETTER}){within_a_number}{pattern}"
     if whole_word and regex.match(_LETTER, value[-1], regex.VERSION1):
-        pattern += rf"(?!{_LETTER})" + r"(?![.,]\d)" * value[-1].isdigit()
+        within_a_number = r"(?![.,]\d)" if value[-1].isdigit() else ""
+        pattern = f"{pattern}(?!{_LETTER}){within_a_number}"
     return pattern
 
 
 def _where(match: "Match[str]") -> str:
     start, end = match.span()
-    return f"{shown(match.string, start, end)} at character {start:,}, in " + shown(
-        match.string, start - _SURROUNDING_CHARS, end + _SURROUNDING_CHARS
-    )
+    around = shown(match.string, start - _SURROUNDING_CHARS, end + _SURROUNDING_CHARS)
+    return f"{shown(match.string, start, end)} at character {start:,}, in {around}"

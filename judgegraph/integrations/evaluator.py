@@ -1,6 +1,6 @@
 """as_evaluator: a judge for LangSmith's `evaluate`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from judgegraph.graphs.conversation import read_conversation
@@ -14,10 +14,10 @@ Values = Mapping[str, Any] | None
 def as_evaluator(
     judge: Judge, *, case: Callable[[Values, Values, Values], Any] | None = None
 ) -> Callable[..., dict[str, Any]]:
-    """Only a pass or a fail has a `score`, so an error never moves LangSmith's averages.
+    """The judge as an evaluator for LangSmith's `evaluate`.
 
-    `case` makes the case from `inputs`, `outputs` and `reference_outputs`, where their keys do
-    not have the usual names.
+    Only a pass or a fail has a `score`, so an error never moves LangSmith's averages. `case` makes
+    the case from `inputs`, `outputs` and `reference_outputs`, where their keys have unusual names.
     """
     spec = require_judge(judge).spec
     judge = judge.copy({"checkpointer": False})  # LangSmith gives no thread, and waits for nobody.
@@ -43,19 +43,21 @@ def as_evaluator(
 
 
 def _case(
-    reads: Any, inputs: Mapping[str, Any], outputs: Mapping[str, Any], expected: Mapping[str, Any]
+    reads: Collection[str],
+    inputs: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+    expected: Mapping[str, Any],
 ) -> dict[str, Any]:
     answered = read_conversation(outputs.get("messages"))
     results = {} if "trace" in reads else answered
     contexts = (by_usual_name(values, "contexts") for values in (outputs, results, inputs))
     fields = {"contexts": next((each for each in contexts if each is not None), None)}
-    for field, values, called, names in (
-        ("input", inputs, "inputs", ["input"]),
-        ("output", outputs, "outputs", ["output"]),
-        ("reference", expected, "reference_outputs", ["reference", "output"]),
-    ):
-        if field in reads:
-            fields[field] = _text_in(values, called, names)
+    if "input" in reads:
+        fields["input"] = _text_in(inputs, "input")
+    if "output" in reads:
+        fields["output"] = _text_in(outputs, "output", only_one=True)
+    if "reference" in reads:
+        fields["reference"] = _text_in(expected, "reference", "output")
     return fields | {"trace": answered.get("trace"), "expected": _expected_in(expected)}
 
 
@@ -64,8 +66,8 @@ def _expected_in(reference_outputs: Mapping[str, Any]) -> Any:
     return reference_outputs.get("expected") if calls is None else {"tool_calls": calls}
 
 
-def _text_in(values: Mapping[str, Any], called: str, fields: list[str]) -> Any:
-    """The value with a usual name, or else the only one."""
+def _text_in(values: Mapping[str, Any], *fields: str, only_one: bool = False) -> Any:
+    """The value with a usual name for one of `fields`, or else whatever is not a context."""
     for source in (values, read_conversation(values.get("messages"))):
         for field in fields:
             if (found := by_usual_name(source, field)) is not None:
@@ -75,6 +77,6 @@ def _text_in(values: Mapping[str, Any], called: str, fields: list[str]) -> Any:
         for key, value in values.items()
         if key != "messages" and value is not None and by_usual_name({key: 1}, "contexts") is None
     }
-    if len(others) > 1 and called == "outputs":
+    if len(others) > 1 and only_one:
         raise ConfigError(f"Which of {list(others)} is the output? Pass case= to as_evaluator.")
     return next(iter(others.values())) if len(others) == 1 else others or None

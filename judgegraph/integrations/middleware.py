@@ -15,7 +15,7 @@ from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.formats.draft import JUDGES_NAME
 from judgegraph.schema.verdict import Verdict
 
-MAX_REVISIONS = 10
+_MAX_REVISIONS = 10
 _CLAIMS_SENT_BACK = 10
 
 
@@ -35,8 +35,8 @@ class JudgeMiddleware(AgentMiddleware[Any, Any, Any]):
         key: str = "verdict",
         case: Callable[[Mapping[str, Any]], Any] | None = None,
     ) -> None:
-        if type(max_revisions) is not int or not 0 <= max_revisions <= MAX_REVISIONS:
-            raise ConfigError(f"max_revisions: Expected a number from 0 to {MAX_REVISIONS}.")
+        if type(max_revisions) is not int or not 0 <= max_revisions <= _MAX_REVISIONS:
+            raise ConfigError(f"max_revisions: Expected a number from 0 to {_MAX_REVISIONS}.")
         self._judge = require_judge(judge)
         self._max_revisions = max_revisions
         self._key = key
@@ -54,19 +54,22 @@ class JudgeMiddleware(AgentMiddleware[Any, Any, Any]):
         return f"judge_{self._key}"
 
     def before_agent(self, state: Any, runtime: Any) -> dict[str, Any]:
-        """These are kept apart from the messages, which other middleware may rewrite."""
+        """Notes the question apart from the messages, which other middleware may rewrite."""
         asked = [str(message.text) for message in state["messages"] if message.type == "human"]
         return {self._turn_key: {"question": asked[-1] if asked else None, "revisions": 0}}
 
     async def abefore_agent(self, state: Any, runtime: Any) -> dict[str, Any]:
+        """As `before_agent`."""
         return self.before_agent(state, runtime)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any]:
+        """Judges the answer, and sends it back if it is to be revised."""
         return self._update(state, self._judge.invoke(self._input(state))["verdict"])
 
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any]:
+        """As `after_agent`."""
         return self._update(state, (await self._judge.ainvoke(self._input(state)))["verdict"])
 
     def _input(self, state: Mapping[str, Any]) -> Case | Fault:

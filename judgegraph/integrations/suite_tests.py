@@ -22,10 +22,13 @@ class Result:
     doubts: dict[str | None, str]
 
     def with_status(self, *statuses: str) -> str:
-        chosen = (verdict for verdict in self.verdicts if verdict.status in statuses)
-        return "\n".join(
-            f"{f'attempt {v.repeat}: ' if v.repeat else ''}{explanation(v)}" for v in chosen
-        )
+        """The explanations of those verdicts. It is empty if there are none."""
+        lines = []
+        for verdict in self.verdicts:
+            if verdict.status in statuses:
+                attempt = f"attempt {verdict.repeat}: " if verdict.repeat else ""
+                lines.append(attempt + explanation(verdict))
+        return "\n".join(lines)
 
 
 class SuiteFile(pytest.File):

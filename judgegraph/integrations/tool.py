@@ -22,7 +22,10 @@ _STATUSES = (
 
 
 def as_tool(judge: Judge, *, name: str | None = None, description: str | None = None) -> BaseTool:
-    """The agent reads the status, score and reason. The message's artifact is the whole verdict."""
+    """The judge as a LangChain tool, for an agent to call.
+
+    The agent reads the status, score and reason. The message's artifact is the whole verdict.
+    """
     spec = require_judge(judge).spec
     requires = [path for each in spec.with_members() for path in each.requires]
     if beyond := [path for path in requires if path not in _ARGUMENTS]:

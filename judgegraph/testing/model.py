@@ -19,7 +19,10 @@ from judgegraph.testing.script import Reply, Request, Script, rough_tokens
 
 
 class ScriptedModel(BaseChatModel):
-    """Each reply is text, data to send as JSON, a `Reply`, or a function of the `Request`."""
+    """A chat model that gives its replies in order, and then repeats the last.
+
+    Each reply is text, data to send as JSON, a `Reply`, or a function of the `Request`.
+    """
 
     model_name: str = "scripted"
     _script: Script = PrivateAttr()
@@ -30,6 +33,7 @@ class ScriptedModel(BaseChatModel):
 
     @property
     def requests(self) -> list[Request]:
+        """All that it has been sent, in order."""
         return self._script.requests
 
     @property
@@ -66,7 +70,7 @@ class ScriptedModel(BaseChatModel):
         return _result(request, reply, content)
 
 
-class ScriptedError(Exception):
+class _ScriptedError(Exception):
     """Shaped like the errors of providers' SDKs."""
 
     def __init__(self, reply: Reply, message: str) -> None:
@@ -89,7 +93,7 @@ def _result(request: Request, reply: Reply, content: str) -> ChatResult:
     if reply.disconnect:
         raise ConnectionResetError("Scripted disconnection.")
     if reply.status >= 400:
-        raise ScriptedError(reply, content)
+        raise _ScriptedError(reply, content)
     sent, received = rough_tokens(request.text), rough_tokens(content)
     calls = _native_calls(content) if "tools" in request.body else []
     message = AIMessage(

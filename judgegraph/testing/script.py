@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,7 @@ class Reply:
     """
 
     content: Any = ""
+    _: KW_ONLY
     status: int = 200
     finish_reason: str = "stop"
     delay: float = 0
@@ -47,20 +48,20 @@ class Script:
     def __init__(self, replies: Sequence[Any]) -> None:
         if not replies:
             raise ValueError("A script needs at least one reply.")
-        self.replies = replies
+        self._replies = replies
         self.requests: list[Request] = []
         self._lock = threading.Lock()
 
     @cached_property
     def fingerprint(self) -> list[Any]:
         """Worked out once, since LangChain asks at every call, and a function may hold much."""
-        steps = [vars(step) if isinstance(step, Reply) else step for step in self.replies]
+        steps = [vars(step) if isinstance(step, Reply) else step for step in self._replies]
         return [Fingerprint(step)() for step in steps]
 
     def play(self, request: Request) -> tuple[Reply, str]:
         """The next reply, and its content as text."""
         with self._lock:
-            step = self.replies[min(len(self.requests), len(self.replies) - 1)]
+            step = self._replies[min(len(self.requests), len(self._replies) - 1)]
             self.requests.append(request)
         step = _resolved(step, request)
         reply = step if isinstance(step, Reply) else Reply(step)

@@ -11,7 +11,10 @@ from judgegraph.testing.script import Reply, Request, Script, rough_tokens
 
 
 class ScriptedServer:
-    """Serves at `url` inside a `with` block. It takes the same replies as `ScriptedModel`."""
+    """Serves at `url` inside a `with` block. It takes the same replies as `ScriptedModel`.
+
+    `requests` holds all that it has been sent, in order.
+    """
 
     def __init__(self, *replies: Any) -> None:
         self._script = Script(replies)

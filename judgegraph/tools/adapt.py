@@ -29,10 +29,15 @@ def langchain_tools(tools: Any) -> Iterator[BaseTool]:
         )
 
 
+def comes_from(function: Any, package: str) -> bool:
+    """A method that is written in C, such as a dict's `get`, has None for its module."""
+    return (getattr(function, "__module__", None) or "").startswith(package)
+
+
 def _from_function(function: Any) -> BaseTool:
     mark = getattr(function, MARK, None)
     name = getattr(function, "__name__", "")
-    if getattr(function, "__module__", "").startswith("judgegraph.tools") and not mark:
+    if comes_from(function, "judgegraph.tools") and not mark:
         raise ConfigError(f"{name} makes a tool. Call it, as in tools=[{name}(...)].")
     if not hasattr(inspect.unwrap(function), "__name__") or name in ("", "<lambda>"):
         raise ConfigError("A tool needs a name and arguments of its own. Wrap it in a `def`.")

@@ -43,26 +43,31 @@ class Arguments:
         if self.schema["additionalProperties"] is False and (extra := args.keys() - known):
             raise _invalid(unknown("argument", min(extra), known))
         # A pydantic model knows more than its schema, and reads "7" as the number that it wants.
-        for error in () if self._model else self._validator.iter_errors(args):
+        if self._model:
+            _check_with(self._model, args)
+        elif error := next(self._validator.iter_errors(args), None):
             place = ".".join(map(str, error.absolute_path))
             raise _invalid(f"{place}: {error.message}." if place else f"{error.message}.")
-        try:
-            if self._model:
-                self._model.model_validate(args)
-        except ValidationError as error:
-            raise _invalid(explain(error)) from None
-        except Exception as error:  # From a validator of the user's.
-            raise Fault("failed", describe_error(error)) from None
 
     def _refuse_injected(self, name: str) -> None:
         if "config" in self.schema["properties"]:
             raise ConfigError(f"{name} has an argument 'config', which LangChain keeps. Rename it.")
-        for key, field in self._model.model_fields.items() if self._model else ():
+        fields = self._model.model_fields if self._model else {}
+        for key, field in fields.items():
             if field.is_required() and not {key, field.alias} & self.schema["properties"].keys():
                 raise ConfigError(
                     f"{name} has the injected argument {key!r}. A judge shares no state or "
                     "store with a tool, so give it only arguments that a model can fill in."
                 )
+
+
+def _check_with(model: type[BaseModel], args: dict[str, Any]) -> None:
+    try:
+        model.model_validate(args)
+    except ValidationError as error:
+        raise _invalid(explain(error)) from None
+    except Exception as error:  # From a validator of the user's.
+        raise Fault("failed", describe_error(error)) from None
 
 
 def _invalid(message: str) -> Fault:

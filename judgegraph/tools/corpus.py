@@ -42,13 +42,17 @@ def _files(path: Path, exclude: Sequence[str]) -> Iterator[tuple[Path, str]]:
         folders[:] = sorted(name for name in folders if not is_excluded(here / name, patterns))
         for relative in (here / name for name in sorted([*files, *folders])):
             file = path / relative
-            is_media = (mimetypes.guess_type(file)[0] or "").startswith(_MEDIA)
-            if is_excluded(relative, patterns) or (is_media and file.suffix != ".ts"):
+            if is_excluded(relative, patterns) or _is_media(file):
                 continue
             if file.exists() and not file.resolve().is_relative_to(path.resolve()):
                 raise ConfigError(f"{file} is a link that leads out of the folder. Exclude it.")
             if file.is_file():
                 yield file, relative.as_posix()
+
+
+def _is_media(file: Path) -> bool:
+    """A .ts file is more often TypeScript than the video that `mimetypes` takes it for."""
+    return file.suffix != ".ts" and (mimetypes.guess_type(file)[0] or "").startswith(_MEDIA)
 
 
 def _refuse(error: OSError) -> None:

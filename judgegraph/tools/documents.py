@@ -56,7 +56,10 @@ class SearchDocuments(ToolConfig):
 
 
 def search_documents(path: str | os.PathLike[str], **options: Any) -> BaseTool:
-    """A search of the documents at `path`, which are read and indexed now."""
+    """A search of the documents at `path`, which are read and indexed now.
+
+    The options are `max_results`, `passage_chars`, `exclude` and those of `read_only`.
+    """
     return SearchDocuments(path=Path(path), **options).build()
 
 

@@ -37,23 +37,13 @@ class Dossier:
         self._cite_empty = cite_empty
         self._places: list[tuple[int, int, int]] = []
         asked = originals(calls, wanted)
-        fresh = originals(
-            calls, (n for n in wanted if calls[n]["round"] == calls[wanted[-1]]["round"])
-        )
+        of_last_round = (n for n in wanted if calls[n]["round"] == calls[wanted[-1]]["round"])
+        fresh = originals(calls, of_last_round)
+        kept = self._sharing(fresh, max_chars)
+        room = max_chars - sum(map(_fenced_size, kept.values()))
+        kept |= self._while_they_fit([n for n in reversed(asked) if n not in fresh], room)
 
-        kept = {number: list(self._lines(number)) for number in fresh}
-        room = max_chars
-        for done, number in enumerate(sorted(kept, key=lambda number: _size(kept[number]))):
-            kept[number] = _within(kept[number], room // (len(kept) - done))
-            room -= _size(kept[number]) + _FENCE_CHARS
-        for number in (number for number in reversed(asked) if number not in fresh):
-            lines = list(self._lines(number))
-            if _size(lines) > room:
-                break
-            kept[number] = lines
-            room -= _size(lines) + _FENCE_CHARS
-
-        self.size = max_chars - room
+        self.size = sum(map(_fenced_size, kept.values()))
         self.left_out = len(asked) - len(kept)
         is_cut = any(lines[-1] in (_CUT_OFF, _NO_ROOM) for lines in kept.values())
         self.is_whole = not self.left_out and not is_cut
@@ -66,6 +56,24 @@ class Dossier:
     def evidence(self, cited: Sequence[int]) -> list[Evidence]:
         """The quotes come from the results themselves."""
         return [evidence_at(self._calls, *self._places[number - 1]) for number in cited]
+
+    def _sharing(self, numbers: Sequence[int], room: int) -> dict[int, list[_Line]]:
+        """The shortest first, so that the others get what it leaves of its share."""
+        kept = {number: list(self._lines(number)) for number in numbers}
+        for done, number in enumerate(sorted(kept, key=lambda number: _size(kept[number]))):
+            kept[number] = _within(kept[number], room // (len(kept) - done))
+            room -= _fenced_size(kept[number])
+        return kept
+
+    def _while_they_fit(self, numbers: Sequence[int], room: int) -> dict[int, list[_Line]]:
+        kept = {}
+        for number in numbers:
+            lines = list(self._lines(number))
+            if _size(lines) > room:
+                break
+            kept[number] = lines
+            room -= _fenced_size(lines)
+        return kept
 
     def _numbered(self, line: _Line) -> str:
         if line.place is None:
@@ -101,6 +109,10 @@ def _within(lines: list[_Line], room: int) -> list[_Line]:
         if room < 0 and count:
             return [*lines[:count], _NO_ROOM]
     return lines
+
+
+def _fenced_size(lines: Sequence[_Line]) -> int:
+    return _size(lines) + _FENCE_CHARS
 
 
 def _size(lines: Sequence[_Line]) -> int:

@@ -63,9 +63,10 @@ class ListFiles(_FileTool):
             if len(lines) > self.max_files:
                 lines[-1] = "There are more files. Give a narrower path or pattern."
             elif not lines:
-                return f"No file under {workspace.name(start)} matches {pattern}{_but(excluded)}."
+                folder = workspace.name(start)
+                return f"No file under {folder} matches {pattern}{_leaving_aside(excluded)}."
             elif excluded:
-                lines.append(f"That is all{_but(excluded)}.")
+                lines.append(f"That is all{_leaving_aside(excluded)}.")
             return "\n".join(lines)
 
         about = 'List the files under a folder ("." is the top), by a pattern such as "*.py".'
@@ -100,7 +101,9 @@ class ReadFile(_FileTool):
             raise Fault("invalid_arguments", f"{name} ends before line {start_line}.")
         start = line.start()
         limit = start + max(self.max_chars - _ROOM_FOR_A_NOTE, 0)
-        end = len(text) if limit >= len(text) else max(text.rfind("\n", 0, limit) + 1, line.end())
+        end = len(text)
+        if limit < end:  # Whole lines, and at least one.
+            end = max(text.rfind("\n", 0, limit) + 1, line.end())
         page = Document(text[start:end], metadata={"source": name, "start_index": start})
         following = start_line + text.count("\n", start, end)
         return [page, f"{name} goes on at start_line {following}."] if end < len(text) else [page]
@@ -128,9 +131,10 @@ class SearchFiles(_FileTool):
             if len(found) > self.max_matches:
                 found[-1] = "There are more matches. Give a longer text or a narrower path."
             elif not found:
-                return f"No file under {workspace.name(start)} holds {text!r}{_but(unread)}."
+                folder = workspace.name(start)
+                return f"No file under {folder} holds {text!r}{_leaving_aside(unread)}."
             elif unread:
-                found.append(f"That is all{_but(unread)}.")
+                found.append(f"That is all{_leaving_aside(unread)}.")
             return found
 
         about = "Find the lines that hold a text, in any letter case. The text is not a pattern."
@@ -161,17 +165,26 @@ class SearchFiles(_FileTool):
 
 
 def list_files(root: str | os.PathLike[str], **options: Any) -> BaseTool:
-    """A tool that lists the files under `root`."""
+    """A tool that lists the files under `root`.
+
+    The options are `exclude`, `max_files` and those of `read_only`.
+    """
     return ListFiles(root=Path(root), **options).build()
 
 
 def read_file(root: str | os.PathLike[str], **options: Any) -> BaseTool:
-    """A tool that reads the files under `root`."""
+    """A tool that reads the files under `root`.
+
+    The options are `exclude` and those of `read_only`.
+    """
     return ReadFile(root=Path(root), **options).build()
 
 
 def search_files(root: str | os.PathLike[str], **options: Any) -> BaseTool:
-    """A tool that finds text in the files under `root`."""
+    """A tool that finds text in the files under `root`.
+
+    The options are `exclude`, `max_matches` and those of `read_only`.
+    """
     return SearchFiles(root=Path(root), **options).build()
 
 
@@ -180,8 +193,8 @@ def _absent(workspace: Workspace, path: Path) -> str:
     return f"{workspace.name(path)} does not exist."
 
 
-def _but(skipped: list[str]) -> str:
-    """Within the sentence, so that it cannot be cited without this."""
+def _leaving_aside(skipped: list[str]) -> str:
+    """A clause, so that a sentence such as "That is all" cannot be cited without it."""
     more = f" and {len(skipped) - _NAMES_SHOWN} more" if len(skipped) > _NAMES_SHOWN else ""
     names = ", ".join(" ".join(name.split()) for name in skipped[:_NAMES_SHOWN])
     return f", leaving aside what is excluded or is not text ({names}{more})" if skipped else ""

@@ -15,6 +15,7 @@ from judgegraph.runtime.calling import call_user
 from judgegraph.runtime.fingerprint import Fingerprint
 from judgegraph.runtime.redact import describe_error, redact
 from judgegraph.schema.errors import Fault
+from judgegraph.tools.adapt import comes_from
 from judgegraph.tools.arguments import Arguments
 from judgegraph.tools.marks import Mark
 from judgegraph.tools.records import timed_out
@@ -80,12 +81,10 @@ class GuardedTool:
 
 def _retrievers_in(function: Any) -> list[Any]:
     """Those of LangChain's `create_retriever_tool`, whose code counts by name only."""
-    held = inspect.getclosurevars(function).nonlocals if _is_langchains(function) else {}
-    return [retriever_settings(each) for each in held.values() if isinstance(each, BaseRetriever)]
-
-
-def _is_langchains(function: Any) -> bool:
-    return inspect.isfunction(function) and function.__module__.startswith("langchain")
+    if not (inspect.isfunction(function) and comes_from(function, "langchain")):
+        return []
+    held = inspect.getclosurevars(function).nonlocals.values()
+    return [retriever_settings(each) for each in held if isinstance(each, BaseRetriever)]
 
 
 def failure(fault: Fault) -> dict[str, Any]:

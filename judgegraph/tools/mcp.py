@@ -49,7 +49,7 @@ class McpTools(ToolConfig):
         anchored = self.model_copy(update={"cwd": self.cwd.resolve()})
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             try:
-                return [anchored._lent(listed) for listed in run_sync(anchored._list(log))]
+                return [anchored._tool_for(listed) for listed in run_sync(anchored._list(log))]
             except Exception as error:
                 log.seek(0)
                 last_words = log.read().strip().rpartition("\n")[2]
@@ -71,16 +71,15 @@ class McpTools(ToolConfig):
                     return listed
         raise ValueError(f"It has more than the limit of {_MAX_TOOLS:,} tools.")
 
-    def _lent(self, listed: dict[str, Any]) -> BaseTool:
+    def _tool_for(self, listed: dict[str, Any]) -> BaseTool:
         async def call(**arguments: Any) -> Any:
             async with self._session() as session:
                 reply = _wire(await session.call_tool(listed["name"], arguments))
             texts = [_text_of(block) for block in reply["content"]]
             if reply.get("isError"):
                 raise Fault("failed", " ".join(texts))
-            return [{"type": "text", "text": text} for text in texts] or reply.get(
-                "structuredContent"
-            )
+            blocks = [{"type": "text", "text": text} for text in texts]
+            return blocks or reply.get("structuredContent")
 
         tool = StructuredTool(
             name=listed["name"],
@@ -91,9 +90,8 @@ class McpTools(ToolConfig):
         )
         if listed.get("annotations", {}).get("readOnlyHint") is not True:
             return tool
-        return with_mark(
-            tool, replace(self._mark([self.command, self.args, str(self.cwd)]), searches=None)
-        )
+        mark = self._mark([self.command, self.args, str(self.cwd)])
+        return with_mark(tool, replace(mark, searches=None))
 
     @asynccontextmanager
     async def _session(self, log: Any = subprocess.DEVNULL) -> AsyncIterator[Any]:
@@ -112,7 +110,10 @@ class McpTools(ToolConfig):
 
 
 def mcp_tools(command: str, args: list[str] | None = None, **options: Any) -> list[BaseTool]:
-    """The tools of the MCP server that `command` starts."""
+    """The tools of the MCP server that `command` starts. They are listed now.
+
+    The options are `pass_env`, `cwd`, `approval`, `timeout` and `max_chars`.
+    """
     return McpTools(command=command, args=args or [], **options).build()
 
 

@@ -35,7 +35,7 @@ _COLUMNS = """
     WHERE table_schema NOT IN ('pg_catalog', 'information_schema')
     ORDER BY table_schema, table_name, ordinal_position
 """
-_THE_QUERYS = (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError)
+_MISTAKES_IN_A_QUERY = (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError)
 
 
 class Postgresql:
@@ -91,11 +91,12 @@ class Postgresql:
         said = redact(" ".join((error.diag.message_primary or str(error)).split()), self._secrets)
         if isinstance(error, psycopg.errors.QueryCanceled):
             return timed_out(self._seconds)
-        if isinstance(error, psycopg.errors.InsufficientPrivilege):
-            return Fault("failed", f"PostgreSQL: {said}.")
-        if isinstance(error, (psycopg.errors.ReadOnlySqlTransaction, *_THE_QUERYS)):
-            kind = "invalid_arguments" if isinstance(error, _THE_QUERYS) else "refused"
-            return Fault(kind, f"The database is read-only, and takes one SELECT: {said}.")
+        read_only = f"The database is read-only, and takes one SELECT: {said}."
+        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+            return Fault("refused", read_only)
+        is_denied = isinstance(error, psycopg.errors.InsufficientPrivilege)
+        if isinstance(error, _MISTAKES_IN_A_QUERY) and not is_denied:
+            return Fault("invalid_arguments", read_only)
         return Fault("failed", f"PostgreSQL: {said}.")
 
 

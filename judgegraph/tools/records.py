@@ -11,8 +11,9 @@ from judgegraph.text.passages import source_name
 Record = Mapping[str, Any]
 
 # With these the model asked wrongly, and could have asked again. Any other is an outage.
-_THE_MODELS_OWN = ("refused", "invalid_arguments")
-_KEPT_AS_THE_VERDICTS = ("authentication", "quota", "approval_denied")
+_MISTAKES_OF_THE_MODEL = ("refused", "invalid_arguments")
+# A verdict's error keeps these kinds. The others become `tool_unavailable`.
+_KINDS_KEPT = ("authentication", "quota", "approval_denied")
 
 
 def for_verdict(call: Record) -> dict[str, Any]:
@@ -27,13 +28,15 @@ def originals(calls: Sequence[Record], numbers: Iterable[int]) -> list[int]:
 
 def outage_in(calls: Iterable[Record]) -> Fault | None:
     """The fault of a judge that found no evidence while one of these calls was unanswered."""
-    down = (c for c in calls if c["error"] and c["error"]["kind"] not in _THE_MODELS_OWN)
-    return next(map(fault_for, down), None)
+    for call in calls:
+        if call["error"] and call["error"]["kind"] not in _MISTAKES_OF_THE_MODEL:
+            return fault_for(call)
+    return None
 
 
 def fault_for(call: Record) -> Fault:
     error = call["error"]
-    kind = error["kind"] if error["kind"] in _KEPT_AS_THE_VERDICTS else "tool_unavailable"
+    kind = error["kind"] if error["kind"] in _KINDS_KEPT else "tool_unavailable"
     return Fault(kind, f"Could not decide without {call['name']}. {error['message']}")
 
 

@@ -55,5 +55,5 @@ def retriever_settings(value: Any) -> Any:
 
 
 def retriever_tool(retriever: BaseRetriever, **options: Any) -> BaseTool:
-    """A retriever as a tool, with a `name` and `description` of your choice."""
+    """A LangChain retriever as a search. The options are those of `read_only`."""
     return RetrieverTool(retriever=retriever, **options).build()

@@ -90,7 +90,10 @@ class QuerySql(ToolConfig):
 
 
 def query_sql(database: str | Path | None = None, **options: Any) -> BaseTool:
-    """A tool that runs SELECT statements on `database`, whose tables are read now."""
+    """A tool that runs SELECT statements on `database`, whose tables are read now.
+
+    The options are `database_env`, `max_rows` and those of `read_only`.
+    """
     return QuerySql(database=database, **options).build()
 
 

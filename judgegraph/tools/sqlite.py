@@ -102,5 +102,6 @@ def _fault(error: sqlite3.Error, seconds: float) -> Fault:
         return timed_out(seconds)
     if code in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY) or "not authorized" in str(error):
         return Fault("refused", f"The database is read-only, and takes one SELECT: {error}.")
-    is_the_querys = code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_MISMATCH)
-    return Fault("invalid_arguments" if is_the_querys else "failed", f"SQLite: {error}.")
+    if code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_MISMATCH):
+        return Fault("invalid_arguments", f"SQLite: {error}.")
+    return Fault("failed", f"SQLite: {error}.")

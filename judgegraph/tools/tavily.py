@@ -57,5 +57,5 @@ class TavilySearch(ToolConfig):
 
 
 def tavily_search(**options: Any) -> BaseTool:
-    """A web search. `judgegraph list` shows the options."""
+    """A web search, with the key in TAVILY_API_KEY. `judgegraph list` shows the options."""
     return TavilySearch(**options).build()

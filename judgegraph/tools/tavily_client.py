@@ -32,7 +32,7 @@ _response: ContextVar[httpx.Response | None] = ContextVar("tavily_response", def
 
 @dataclass
 class _Search:
-    """Gives the time at which it expires, and what it found."""
+    """One query, under way or done. Its task gives the time at which it expires, and the result."""
 
     task: asyncio.Task[tuple[float, list[Document] | Fault]]
     waiting: int = 0
@@ -105,8 +105,9 @@ class TavilyClient:
             wait = retry_after(response.headers) if response else None
             if wait is None:
                 wait = backoff(attempt)
-            may_pass = status < 300 or status in (408, 429) or status >= 500
-            if not may_pass or attempt == self._config.max_attempts or wait > _LONGEST_WAIT_SECONDS:
+            is_transient = status < 300 or status in (408, 429) or status >= 500
+            is_the_last = attempt == self._config.max_attempts
+            if not is_transient or is_the_last or wait > _LONGEST_WAIT_SECONDS:
                 raise fault
             await asyncio.sleep(wait)
 

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeGuard
+from typing import Any, TypeGuard
 
 from judgegraph.runtime.redact import redact
 from judgegraph.schema.errors import ConfigError, Fault, unknown
 from judgegraph.tools.adapt import langchain_tools
 from judgegraph.tools.guarded import GuardedTool
-from judgegraph.tools.marks import Mark, mark_of
+from judgegraph.tools.marks import Access, Mark, mark_of
 
-Policy = Literal["read_only", "evaluation_safe"]
+Policy = Access  # The most that a judge's tools may do.
 Request = Mapping[str, Any]  # `name` and `args`
 
 _ADMITS = {"read_only": ("read_only",), "evaluation_safe": ("read_only", "evaluation_safe")}

@@ -12,8 +12,8 @@ from judgegraph import Case, check, evaluate, hallucination, pairwise, panel, ru
 from judgegraph.criteria.reading import template, template_names
 from judgegraph.pages.highlights import pieces_of
 from judgegraph.runs.drafts import Draft
-from judgegraph.schema.verdict import Claim
 from judgegraph.schema.errors import StoreUnavailable
+from judgegraph.schema.verdict import Claim
 from judgegraph.server.form import Form
 from judgegraph.testing import ScriptedModel, labelled
 

@@ -277,3 +277,13 @@ def test_a_long_result_is_cut_and_the_model_is_told():
     (record,) = agent_judge("True.", model, [dump]).invoke({"output": "x"})["verdict"].tool_calls
     assert (len(record.result), record.truncated) == (10_000, True)
     assert "cut off here" in model.requests[1].text
+
+
+def test_a_function_that_has_no_module_can_be_a_tool(call):
+    def shout(text: str):
+        return text.upper()
+
+    shout.__module__ = None
+    assert call(read_only(shout), text="hi").result == "HI"
+    with pytest.raises(ConfigError, match="get"):
+        agent_judge("True.", MODEL, [{}.get])

@@ -41,14 +41,13 @@ class OwnFunction:
 
     def __call__(self, sample: Sample, rule: Rule) -> str | None:
         problem = self.function(sample.text)
-        if problem is not None and not (isinstance(problem, str) and problem.strip()):
+        if problem is None:
+            return None
+        if not (isinstance(problem, str) and problem.strip()):
             found = repr(problem) if isinstance(problem, bool | str) else type(problem).__name__
             message = f"Expected None, or text that says what is wrong, but it returned {found}."
             raise Fault("invalid_result", message)
-        return (
-            problem
-            and mask_keys(masked(problem))[:_MAX_REASON_CHARS].encode(errors="replace").decode()
-        )
+        return mask_keys(masked(problem))[:_MAX_REASON_CHARS].encode(errors="replace").decode()
 
 
 def select(
@@ -71,7 +70,7 @@ def select(
     return [rule for rule in chosen.values() if rule], GROUNDEDNESS in chosen
 
 
-def name_among(names: Iterable[str], written: str) -> str | None:
+def _name_among(names: Iterable[str], written: str) -> str | None:
     """`ColonEnd`, for `colon_end` and for Dingo's `RuleColonEnd`."""
 
     def key(name: str) -> str:
@@ -81,7 +80,7 @@ def name_among(names: Iterable[str], written: str) -> str | None:
 
 
 def _among(names: Iterable[str], written: str, option: str) -> str:
-    if (name := name_among(names, written)) is None:
+    if (name := _name_among(names, written)) is None:
         raise ConfigError(f"{option}: {unknown('rule of this group', written, names)}")
     return name
 
@@ -116,7 +115,7 @@ def _from_function(function: Any) -> Rule:
 
 
 def _from_entry(entry: Entry) -> Rule:
-    if entry.pattern and not name_among(RULES, entry.name):
+    if entry.pattern and not _name_among(RULES, entry.name):
         rule = Rule(entry.name, _OWN_TYPE, pattern_search, marks=[entry.pattern])
     else:
         rule = RULES[_among(RULES, entry.name, "group")]
@@ -146,4 +145,5 @@ def _with_threshold(rule: Rule | None, name: str, threshold: Threshold) -> Rule:
 
 
 def _is_a_share(name: str) -> bool:
+    """Counts are whole numbers. Symbols can outnumber words, so that ratio may pass 1."""
     return isinstance(RULES[name].threshold, float) and name != "SymbolWordRatio"
