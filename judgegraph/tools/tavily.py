@@ -7,6 +7,7 @@ from langchain_core.documents import Document
 from langchain_core.tools import BaseTool
 from pydantic import Field
 
+from judgegraph.runtime.digest import source_digest
 from judgegraph.runtime.keys import key_from
 from judgegraph.runtime.loop import on_own_loop
 from judgegraph.schema.addresses import WebAddress
@@ -53,7 +54,8 @@ class TavilySearch(ToolConfig):
         async def search(query: str) -> list[Document]:
             return await on_own_loop(search_on_own_loop(query))
 
-        return self._tool(search, _DESCRIPTION, self.model_dump(include=_SHAPES_RESULTS))
+        shaped_by = [self.model_dump(include=_SHAPES_RESULTS), source_digest(TavilyClient)]
+        return self._tool(search, _DESCRIPTION, shaped_by)
 
 
 def tavily_search(**options: Any) -> BaseTool:
