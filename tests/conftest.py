@@ -104,25 +104,24 @@ def leaflets(root):
 def run_of():
     """A run in OpenAI's format. A turn is `(name, args[, result])`, or a list of those."""
 
+    def request(number, name, arguments):
+        return {"id": f"c{number}", "function": {"name": name, "arguments": arguments}}
+
+    def response(number, result="ok"):
+        return {
+            "role": "tool",
+            "tool_call_id": f"c{number}",
+            "content": str(result),
+            "status": "error" if isinstance(result, Exception) else "success",
+        }
+
     def build(*turns, ask="Help.", answer="Done."):
         messages = [{"role": "user", "content": ask}]
         for turn in turns:
-            calls = list(enumerate(turn if isinstance(turn, list) else [turn]))
-            listed = [
-                {"id": f"c{n}", "function": {"name": c[0], "arguments": c[1]}} for n, c in calls
-            ]
-            messages.append({"role": "assistant", "content": None, "tool_calls": listed})
-            for n, (_, _, *result) in calls:
-                content = result[0] if result else "ok"
-                status = "error" if isinstance(content, Exception) else "success"
-                messages.append(
-                    {
-                        "role": "tool",
-                        "tool_call_id": f"c{n}",
-                        "content": str(content),
-                        "status": status,
-                    }
-                )
+            calls = turn if isinstance(turn, list) else [turn]
+            requests = [request(number, *call[:2]) for number, call in enumerate(calls)]
+            messages.append({"role": "assistant", "content": None, "tool_calls": requests})
+            messages += [response(number, *call[2:]) for number, call in enumerate(calls)]
         return [*messages, {"role": "assistant", "content": answer}]
 
     return build

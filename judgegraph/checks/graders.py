@@ -29,7 +29,7 @@ _OTHER_PARAMS = {
     "regex": ("field",),
     "llm": ("task",),
 }
-_SLOT = re.compile(r"\{(input|output|trace|task|test_case_name|expected)\}")
+_SLOT = re.compile(r"\{(input|output|trace|task)\}")
 _DEFAULT_TASK = "The output does correctly what the input asks for."
 _ABOUT_THE_REPLY = "Whatever form of answer this asks for, give one of the labels below instead."
 

@@ -16,6 +16,7 @@ from judgegraph.schema.trace import Message, ToolStep, Trace, exchanges_of
 
 ERROR_PATTERN = r"(?i)^\W*(error|exception|traceback)\b"
 _CUT_SHORT = ("interrupted", "timeout", "error")
+_SIDES = {"min": "least", "max": "most"}
 _COUNTED = {
     "steps": "steps",
     "tool_calls": "tool calls",
@@ -80,7 +81,8 @@ def tool_order(
     error_pattern: str = ERROR_PATTERN,
 ) -> Finding:
     """Other calls may come between, and those of one turn stand in any order."""
-    trace, reached = trace_of(case), 0
+    trace = trace_of(case)
+    reached = 0
     for turn in by_turn(_counted(trace, count_failed, error_pattern)):
         unused = Counter(call.name for call in turn)
         while reached < len(tools) and unused[tools[reached]]:
@@ -97,21 +99,23 @@ def tool_order(
 def bounds(case: Case, limits: Mapping[str, float]) -> Finding:
     """`limits` has keys such as `max_steps`. A figure that was not recorded is within no bound."""
     trace = trace_of(case)
-    kept, broken, unknown = [], [], []
+    kept, broken, unknown = {}, {}, []
     for key, limit in limits.items():
         end, _, what = key.partition("_")
         amount, is_all = _amount(trace, what)
-        side, is_broken = ("most", amount > limit) if end == "max" else ("least", amount < limit)
-        pair = f"at {side} {limit:,} {_COUNTED[what]}", f"{round(amount, 3):,}"
+        is_broken = amount > limit if end == "max" else amount < limit
+        bound = f"at {_SIDES[end]} {limit:,} {_COUNTED[what]}"
         if is_broken:
-            broken.append(pair)
+            broken[bound] = amount
         elif is_all:
-            kept.append(pair)
+            kept[bound] = amount
         else:
             unknown.append(_COUNTED[what])
     if unknown and not broken:
         return Finding(None, f"The trace does not record all of the run's {listed(unknown)}.")
-    expected, found = (" and ".join(column) for column in zip(*(broken or kept), strict=True))
+    reported = broken or kept
+    expected = " and ".join(reported)
+    found = " and ".join(f"{round(amount, 3):,}" for amount in reported.values())
     return minding_blind_spots(compared(not broken, expected, found), trace)
 
 
@@ -121,7 +125,8 @@ def completed(case: Case, expected: bool = True) -> Finding:
         return Finding(None, "The trace does not show how the run ended.")
     has_answer = bool((case.output or "").strip())
     found = f"the outcome {trace.outcome}, {'with an' if has_answer else 'and no'} answer"
-    found += f" ({redact(trace.error)})" if trace.error else ""
+    if trace.error:
+        found += f" ({redact(trace.error)})"
     wanted = f"a run that {'ends' if expected else 'does not end'} in success, with an answer"
     return compared((trace.outcome == "success" and has_answer) == expected, wanted, found)
 

@@ -28,12 +28,19 @@ def sentiment(case: Case, expected: Sequence[Tone], threshold: float) -> Finding
     sentences = [output[start:end] for start, end in bounded_spans(output, _MAX_SENTENCE_CHARS)]
     toned = [(score, text) for text in sentences if (score := _polarity(text))]
     polarity = fmean(score for score, _ in toned) if toned else 0.0
-    tone = "neutral" if abs(polarity) < threshold else "positive" if polarity > 0 else "negative"
+    tone = _tone_of(polarity, threshold)
     found = f"a {tone} one ({polarity:+.2f} by a lexicon)"
     if tone != "neutral":
-        found += f", most of all in {shown((max if polarity > 0 else min)(toned)[1])}"
+        _, strongest = max(toned) if tone == "positive" else min(toned)
+        found += f", most of all in {shown(strongest)}"
     wanted = f"a {' or '.join(expected)} tone"
     return compared(tone in expected, wanted, found, tone=tone, polarity=round(polarity, 4))
+
+
+def _tone_of(polarity: float, threshold: float) -> Tone:
+    if abs(polarity) < threshold:
+        return "neutral"
+    return "positive" if polarity > 0 else "negative"
 
 
 def _polarity(sentence: str) -> float:

@@ -10,6 +10,7 @@ from judgegraph.checks.arguments import ABSENT, value_at
 from judgegraph.checks.finding import Finding, compared, listed, shown
 from judgegraph.checks.runs import trace_of
 from judgegraph.datasets.cells import structure_in
+from judgegraph.runtime.json_schemas import validator_for
 from judgegraph.runtime.redact import describe_error, redact
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, Fault, explain
@@ -40,19 +41,10 @@ def json_schema(case: Case, schema: Schema, *, allow_fence: bool = False) -> Fin
     return compared(not problem, "JSON that fits the schema", problem or "that it does")
 
 
-def _validator_for(schema: dict[str, Any]) -> Any:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    kind = validators.validator_for(schema, Draft202012Validator)
-    # With an empty registry, a reference to a URL is never fetched.
-    return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
-
-
 def check_schema(schema: dict[str, Any]) -> None:
     from jsonschema import SchemaError
 
-    validator = _validator_for(schema)
+    validator = validator_for(schema)
     try:
         validator.check_schema(schema)
     except SchemaError as error:
@@ -107,7 +99,8 @@ def _first_problem(schema: Schema, text: str) -> str | None:
         if isinstance(schema, type):
             schema.model_validate_json(text, strict=True)
             return None
-        error = best_match(_validator_for(schema).iter_errors(strict_json(text)))
+        validator = validator_for(schema, checks_formats=True)
+        error = best_match(validator.iter_errors(strict_json(text)))
     except ValidationError as invalid:
         return explain(invalid)
     except Unresolvable as unresolvable:

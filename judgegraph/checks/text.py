@@ -31,9 +31,7 @@ def equals(
     found = plain(case.output or "")
     if wanted == found or (ignore_case and wanted.casefold() == found.casefold()):
         return compared(True, shown(wanted), "the same")
-    alike = [text.lower() if ignore_case else text for text in (wanted, found)]
-    differences = (at for at, pair in enumerate(zip(*alike, strict=False)) if pair[0] != pair[1])
-    differs_at = next(differences, min(map(len, alike)))
+    differs_at = _first_difference(wanted, found, ignore_case)
     start = differs_at - 3 * _SURROUNDING_CHARS
     place = f"which differs from character {differs_at:,} on"
     return compared(False, shown(wanted, start), f"{shown(found, start)}, {place}")
@@ -47,7 +45,8 @@ def contains(
     ignore_case: bool = True,
     whole_word: bool = False,
 ) -> Finding:
-    output, values = case.output or "", values or [(case.reference or "").strip()]
+    output = case.output or ""
+    values = values or [(case.reference or "").strip()]
     if not all(values):
         return Finding(None, "The reference is empty, so there is nothing to look for.")
     matches = _matches(output, values, ignore_case, whole_word)
@@ -97,6 +96,15 @@ def length(case: Case, min: int | None, max: int | None, unit: Unit) -> Finding:
     bounds = [f"at {end} {n:,}" for end, n in (("least", min), ("most", max)) if n is not None]
     passed = (min or 0) <= size and (max is None or size <= max)
     return compared(passed, f"{' and '.join(bounds)} {unit}", f"{size:,}", length=size)
+
+
+def _first_difference(first: str, second: str, ignore_case: bool) -> int:
+    if ignore_case:
+        first, second = first.lower(), second.lower()
+    for position, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return position
+    return min(len(first), len(second))
 
 
 def _count_words(text: str) -> int:

@@ -68,10 +68,8 @@ class _Pairs:
     ) -> None:
         self._how = how
         keys = [(call.name, comparable(call.args)) for call in expected]
-        fits = {
-            key: self._fits(call, made)
-            for key, call in dict(zip(keys, expected, strict=True)).items()
-        }
+        distinct = dict(zip(keys, expected, strict=True))
+        fits = {key: self._fits(call, made) for key, call in distinct.items()}
         chosen = largest_matching([fits[key] for key in keys])
         taken = set(chosen.values())
         self.count = len(chosen)
@@ -84,17 +82,17 @@ class _Pairs:
         return [place for place, call in named if agree(call.args, wanted.args, how)]
 
     def first_difference(self, mode: Mode) -> str | None:
-        if mode == "subset" or not self.missing:
-            if mode == "superset" or not self.extra:
-                return None
+        if self.missing and mode != "subset":
+            return self._about_the_missing(self.missing[0], mode)
+        if self.extra and mode != "superset":
             return f"Found {_written(self.extra[0])}, which was not expected."
-        wanted = self.missing[0]
+        return None
+
+    def _about_the_missing(self, wanted: ExpectedCall, mode: Mode) -> str:
         for call in self.extra:
             if call.name == wanted.name:
-                how = self._how.comparison(call.name)
-                return (
-                    f"Expected {_written(wanted)}, but {difference(call.args, wanted.args, how)}."
-                )
+                problem = difference(call.args, wanted.args, self._how.comparison(call.name))
+                return f"Expected {_written(wanted)}, but {problem}."
         found = _written(self.extra[0]) if self.extra and mode == "strict" else "no such call"
         return f"Expected {_written(wanted)}, but found {found}."
 
@@ -115,8 +113,9 @@ def trajectory(case: Case, how: Matching) -> Finding:
     overlap = 2 * in_place / (len(expected) + len(made)) if expected or made else 1.0
 
     counts = f"{pairs.count} of {len(expected)} expected calls are among the {len(made)} counted."
-    counts = f"Turns aside, {counts}" if first and how.mode == "strict" else counts
-    reason = " ".join([*filter(None, [first]), counts, *_notes(trace.tool_calls, how)])
+    if first and how.mode == "strict":
+        counts = f"Turns aside, {counts}"
+    reason = " ".join(filter(None, [first, counts, *_notes(trace.tool_calls, how)]))
     details = {
         "precision": precision,
         "recall": recall,

@@ -1,10 +1,14 @@
 """Well-formed answers to the questions of the built-in judges."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from judgegraph.testing.script import Request
+
+_ASKS_FOR_CLAIMS = re.compile(r"^List the claims of these sentences: ", re.MULTILINE)
+_SENTENCE = re.compile(r"^(S\d+): (.*)$", re.MULTILINE)
+_ASKS_FOR_FINDINGS = re.compile(r"(claims|, for): (C\d+(?:, C\d+)*)\.$", re.MULTILINE)
 
 
 def labelled(
@@ -20,22 +24,19 @@ def labelled(
 
     def answer(request: Request) -> Any:
         material = str(request.body["messages"][-1]["content"])
-        if re.search(r"^List the claims of these sentences: ", material, re.MULTILINE):
-            sentences = re.findall(r"^(S\d+): (.*)$", material, re.MULTILINE)
+        if _ASKS_FOR_CLAIMS.search(material):
+            sentences = _SENTENCE.findall(material)
             return {name: [{"claim": text, "query": text}] for name, text in sentences}
-        asked = re.findall(r"(claims|, for): (C\d+(?:, C\d+)*)\.$", material, re.MULTILINE)
-        if not asked:
+        questions = _ASKS_FOR_FINDINGS.findall(material)
+        if not questions:
             return {"reasoning": reasoning, "label": labels[0]}
+        wording, names = questions[-1]
         cited = [cite] if cite is not None and "\n[1] " in material else []
         findings = {
-            name: {
-                "reasoning": reasoning,
-                "passages": cited,
-                "label": labels[min(int(name[1:]), len(labels)) - 1],
-            }
-            for name in asked[-1][1].split(", ")
+            name: {"reasoning": reasoning, "passages": cited, "label": _label_for(name, labels)}
+            for name in names.split(", ")
         }
-        has_tools = asked[-1][0] != "claims"
+        has_tools = wording != "claims"
         return {"reasoning": reasoning, "next": {"findings": findings}} if has_tools else findings
 
     return answer
@@ -45,3 +46,8 @@ def calling(*calls: tuple[str, Mapping[str, Any]]) -> dict[str, Any]:
     """A request for one round of tool calls, each a name and its arguments."""
     listed = [{"name": name, "args": dict(args)} for name, args in calls]
     return {"reasoning": "Scripted.", "next": {"calls": listed}}
+
+
+def _label_for(name: str, labels: Sequence[str]) -> str:
+    number = int(name.removeprefix("C"))
+    return labels[min(number, len(labels)) - 1]

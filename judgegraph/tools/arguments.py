@@ -6,28 +6,24 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ValidationError
 
+from judgegraph.runtime.json_schemas import validator_for
 from judgegraph.runtime.redact import describe_error, redact
 from judgegraph.schema.errors import ConfigError, Fault, explain, unknown
 
 
 class Arguments:
     def __init__(self, tool: BaseTool) -> None:
-        from jsonschema import Draft202012Validator, validators
-        from referencing import Registry
-
         model = tool.args_schema
         self._model = model if isinstance(model, type) and issubclass(model, BaseModel) else None
         try:
             parameters = convert_to_openai_tool(tool)["function"].get("parameters", {})
             self.schema = {"type": "object", "properties": {}, **parameters}
             self.schema.setdefault("additionalProperties", False)
-            validator = validators.validator_for(self.schema, Draft202012Validator)
-            validator.check_schema(self.schema)
+            self._validator = validator_for(self.schema)
+            self._validator.check_schema(self.schema)
         except Exception as error:
             message = f"The arguments of {tool.name} have no valid schema. {describe_error(error)}"
             raise ConfigError(message) from error
-        # With an empty registry, a reference to a URL is never fetched.
-        self._validator = validator(self.schema, registry=Registry())
         self._refuse_injected(tool.name)
 
     def only_text(self) -> str | None:

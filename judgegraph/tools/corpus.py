@@ -17,6 +17,7 @@ _OF_ROWS = set(SUFFIXES) - {".json"}  # That may also be one document.
 _NEEDS_CONVERTING = ".pdf .doc .docx .odt .rtf .ppt .pptx .xls .ods .epub .pages .zip".split()
 _MEDIA = ("image/", "audio/", "video/", "font/")
 _LEFT_BY_PROGRAMS = (".*", "~$*", "__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
+_A_LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _TEXT_COLUMNS = ("text", "page_content", "content")
 _SOURCE_COLUMNS = ("source", "url", "id")
 
@@ -69,17 +70,25 @@ def _documents(file: Path, name: str, max_chars: int) -> Iterator[tuple[str, str
     if suffix in _OF_ROWS:
         yield from _rows(file, name)
         return
+    text = _text_in(file, max_chars)
+    if suffix == ".json" and _A_LIST_OF_OBJECTS.match(text):
+        yield from _rows(file, name)
+    else:
+        yield name, text
+
+
+def _text_in(file: Path, max_chars: int) -> str:
+    not_text = ConfigError(f"{file}: The file is not text in UTF-8. Save it so, or exclude it.")
     try:
         with file.open(encoding="utf-8-sig") as opened:
             text = opened.read(max_chars + 1)
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        text = "\0"
+        raise not_text from None
     if "\0" in text:
-        raise ConfigError(f"{file}: The file is not text in UTF-8. Save it so, or exclude it.")
-    is_records = suffix == ".json" and re.match(r"\s*\[\s*\{", text)
-    yield from _rows(file, name) if is_records else [(name, text)]
+        raise not_text
+    return text
 
 
 def _rows(file: Path, name: str) -> Iterator[tuple[str, str]]:

@@ -148,11 +148,7 @@ class SearchFiles(_FileTool):
         pattern = regex.compile(regex.escape(wanted), regex.IGNORECASE)
         for file in _in_time(workspace.walk(start, unread), self.timeout):
             name = workspace.name(file)
-            try:
-                text = workspace.read(workspace.find(name))
-            except (Fault, OSError):
-                text = "\0"
-            if "\0" in text:
+            if (text := _text_of(workspace, name)) is None:
                 unread.append(name)
                 continue
             position = 0
@@ -186,6 +182,15 @@ def search_files(root: str | os.PathLike[str], **options: Any) -> BaseTool:
     The options are `exclude`, `max_matches` and those of `read_only`.
     """
     return SearchFiles(root=Path(root), **options).build()
+
+
+def _text_of(workspace: Workspace, name: str) -> str | None:
+    """None if the file may not or cannot be read, or is not text."""
+    try:
+        text = workspace.read(workspace.find(name))
+    except (Fault, OSError):
+        return None
+    return None if "\0" in text else text
 
 
 def _absent(workspace: Workspace, path: Path) -> str:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from langchain_core.retrievers import BaseRetriever
@@ -60,9 +60,9 @@ def evaluation_safe(tool: Any = None, /, **options: Any) -> Any:
 def mark_of(tool: BaseTool) -> Mark | None:
     """Its own mark, that of the function beneath it, or MCP's read-only hint."""
     metadata = tool.metadata or {}
+    if isinstance(own := metadata.get(MARK), Mark):
+        return own
     functions = [getattr(tool, name, None) for name in ("func", "coroutine")]
-    if isinstance(metadata.get(MARK), Mark):
-        return metadata[MARK]  # type: ignore[no-any-return]
     marks = [getattr(function, MARK, None) for function in functions if function]
     if marks and all(isinstance(mark, Mark) for mark in marks):
         return marks[0]
@@ -100,7 +100,7 @@ def _renewed(old: Mark | None, access: Access, options: ToolOptions) -> Mark:
     if old is None:
         return Mark(access, options)
     merged = old.options.model_copy(update=options.model_dump(exclude_unset=True))
-    return Mark(access, merged, old.searches, old.keeps_time, old.version)
+    return replace(old, access=access, options=merged)
 
 
 def _wrapped(function: Callable[..., Any]) -> Callable[..., Any]:

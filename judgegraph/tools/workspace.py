@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import deque
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -45,11 +46,12 @@ class Workspace:
 
         The names of what it leaves out are added to `excluded`.
         """
-        folders = [start] if start.is_dir() else []
-        if not folders:
+        if not start.is_dir():
             yield start
-        for folder in folders:
-            for entry in sorted(folder.iterdir()):
+            return
+        folders = deque([start])
+        while folders:
+            for entry in sorted(folders.popleft().iterdir()):
                 if self._is_excluded(entry):
                     excluded.append(self.name(entry))
                 elif entry.is_dir() and not entry.is_symlink():

@@ -20,7 +20,8 @@ def content_null(sample: Sample, rule: Rule) -> str | None:
 
 def no_punctuation(sample: Sample, rule: Rule) -> str | None:
     stretches = (each for each in _PAUSE.split(sample.text) if len(each) > rule.threshold)
-    if (longest := max((len(each.split()) for each in stretches), default=0)) <= rule.threshold:
+    longest = max((len(each.split()) for each in stretches), default=0)
+    if longest <= rule.threshold:
         return None
     return f"Expected at most {rule.threshold:g} words without punctuation, but found {longest:,}."
 
@@ -33,15 +34,17 @@ def bullets(sample: Sample, rule: Rule) -> str | None:
 
 
 def ellipses(sample: Sample, rule: Rule) -> str | None:
-    found, what = _ending_in(sample, rule), "of lines to end in an ellipsis"
-    return beyond(rule, "at most", what, found) if found > rule.threshold else None
+    found = _ending_in(sample, rule)
+    if found <= rule.threshold:
+        return None
+    return beyond(rule, "at most", "of lines to end in an ellipsis", found)
 
 
 def terminals(sample: Sample, rule: Rule) -> str | None:
-    found, what = _ending_in(sample, rule), "of lines to end as a sentence does"
-    return (
-        beyond(rule, "at least", what, found) if sample.lines and found < rule.threshold else None
-    )
+    found = _ending_in(sample, rule)
+    if not sample.lines or found >= rule.threshold:
+        return None
+    return beyond(rule, "at least", "of lines to end as a sentence does", found)
 
 
 def javascript(sample: Sample, rule: Rule) -> str | None:
@@ -53,7 +56,8 @@ def javascript(sample: Sample, rule: Rule) -> str | None:
 
 
 def sentence_number(sample: Sample, rule: Rule) -> str | None:
-    (low, high), found = rule.threshold, len(_SENTENCE.findall(sample.text))
+    low, high = rule.threshold
+    found = len(_SENTENCE.findall(sample.text))
     if low <= found <= high:
         return None
     return f"Expected {low:,g} to {high:,g} sentences, but found {found:,}."

@@ -186,10 +186,9 @@ def _emails(text: str) -> Iterator[Found]:
 
 def _mask(text: str, found: Found) -> str:
     """Only a long number keeps its last digits, which tell it from another and no more."""
-    keeps_its_end = found.kind in ("card number", "IBAN")
-    return "****" + (
-        re.sub("[ -]", "", text[found.start : found.end])[-4:] if keeps_its_end else ""
-    )
+    if found.kind not in ("card number", "IBAN"):
+        return "****"
+    return "****" + re.sub("[ -]", "", text[found.start : found.end])[-4:]
 
 
 def _reason(text: str, found: list[Found]) -> str | None:

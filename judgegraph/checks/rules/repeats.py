@@ -21,7 +21,8 @@ def repeated_words(sample: Sample, rule: Rule) -> str | None:
     if len(set(runs)) == len(runs):
         return None
 
-    counts, repeated, covered_to = Counter(runs), 0, 0
+    counts = Counter(runs)
+    repeated = covered_to = 0
     for start, run in enumerate(runs):
         if counts[run] > 1:
             repeated += sum(map(len, words[max(start, covered_to) : start + _RUN_OF_WORDS]))

@@ -119,28 +119,38 @@ def _from_entry(entry: Entry) -> Rule:
         rule = Rule(entry.name, _OWN_TYPE, pattern_search, marks=[entry.pattern])
     else:
         rule = RULES[_among(RULES, entry.name, "group")]
-    if marks := [*(entry.marks or ()), *filter(None, [entry.pattern])]:
-        takes_patterns = rule.name in WITH_PATTERNS or rule.type == _OWN_TYPE
-        if rule.marks is None or (entry.pattern and not takes_patterns):
-            raise ConfigError(f"{rule.name} takes no {'pattern' if entry.pattern else 'marks'}.")
+    if entry.marks or entry.pattern:
+        rule = _with_marks(rule, entry)
+    return rule if entry.threshold is None else _with_threshold(rule, rule.name, entry.threshold)
+
+
+def _with_marks(rule: Rule, entry: Entry) -> Rule:
+    takes_patterns = rule.name in WITH_PATTERNS or rule.type == _OWN_TYPE
+    if rule.marks is None or (entry.pattern and not takes_patterns):
+        raise ConfigError(f"{rule.name} takes no {'pattern' if entry.pattern else 'marks'}.")
+    marks = list(entry.marks or ())
+    if entry.pattern:
+        marks.append(entry.pattern)
+    if takes_patterns:
         try:
-            TypeAdapter(list[Pattern]).validate_python(marks if takes_patterns else [])
+            TypeAdapter(list[Pattern]).validate_python(marks)
         except ValidationError as error:
             raise ConfigError(f"{rule.name}: marks: {explain(error)}") from None
-        rule = replace(rule, marks=marks)
-    return rule if entry.threshold is None else _with_threshold(rule, rule.name, entry.threshold)
+    return replace(rule, marks=marks)
 
 
 def _with_threshold(rule: Rule | None, name: str, threshold: Threshold) -> Rule:
     if rule is None or rule.threshold is None:
         raise ConfigError(f"{name} has no threshold.")
-    is_range = isinstance(threshold, tuple)
-    is_reversed = isinstance(threshold, tuple) and threshold[0] > threshold[1]
-    is_a_percentage = not isinstance(threshold, tuple) and threshold > 1 and _is_a_share(name)
-    if is_range != isinstance(rule.threshold, tuple) or is_reversed or is_a_percentage:
-        usual = RULES[name].threshold
-        usual = list(usual) if isinstance(usual, tuple) else usual
-        raise ConfigError(f"{name}: Expected a threshold like {usual}, found {threshold}.")
+    usual = RULES[name].threshold
+    takes_a_range = isinstance(usual, tuple)
+    if isinstance(threshold, tuple):
+        is_valid = takes_a_range and threshold[0] <= threshold[1]
+    else:
+        is_valid = not takes_a_range and not (_is_a_share(name) and threshold > 1)
+    if not is_valid:
+        example = list(usual) if takes_a_range else usual
+        raise ConfigError(f"{name}: Expected a threshold like {example}, found {threshold}.")
     return replace(rule, threshold=threshold)
 
 

@@ -60,7 +60,8 @@ def mean_word_length(sample: Sample, rule: Rule) -> str | None:
 
 
 def word_number(sample: Sample, rule: Rule) -> str | None:
-    (low, high), found = rule.threshold, len(sample.words)
+    low, high = rule.threshold
+    found = len(sample.words)
     if low <= found < high:
         return None
     return f"Expected from {low:,g} to under {high:,g} words, but found {found:,}."
