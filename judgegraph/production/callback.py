@@ -13,7 +13,8 @@ from langgraph.errors import GraphInterrupt
 from opentelemetry.trace import get_current_span
 
 from judgegraph.graphs.host import IN_A_JUDGE
-from judgegraph.production.reading import Finished, case_of_a_run, snapshot
+from judgegraph.production.reading import Finished, case_of_a_run
+from judgegraph.production.snapshots import snapshot
 from judgegraph.targets.agents import Agents
 from judgegraph.targets.recorder import Recorder
 
@@ -160,7 +161,7 @@ class RootRuns(BaseCallbackHandler):
 
     def _close(self, id: UUID) -> _Root | None:
         with self._lock:
-            root = self._open.pop(id, None)
-            for run in root.runs if root else ():
-                self._root_of.pop(run, None)
+            if root := self._open.pop(id, None):
+                for run in root.runs:
+                    self._root_of.pop(run, None)
         return root

@@ -113,8 +113,17 @@ class DistributedRunner(Runner):
             cache=self._uses_cache,
             limits=settings.limits,
         )
-        place = route_for_runs(job.judge), self._plan.name, job.name, self._run
-        self._batch.append(NewJob(*place, terms, job.case_body, time.time(), self._max_wait_days))
+        new = NewJob(
+            route=route_for_runs(job.judge),
+            suite=self._plan.name,
+            judge=job.name,
+            run_id=self._run,
+            terms=terms,
+            case_body=job.case_body,
+            created_at=time.time(),
+            max_wait_days=self._max_wait_days,
+        )
+        self._batch.append(new)
         self._sent.add(job.position)
         if len(self._batch) >= _BATCH:
             await self._send()
@@ -162,14 +171,14 @@ class DistributedRunner(Runner):
         for status, number in (standing.counts - self._counts).items():
             self._show(status, number)
         self._counts |= standing.counts
-        if time.monotonic() >= self._next_report:
-            self._next_report = time.monotonic() + _REPORT_SECONDS
-            total = self._plan.cases * self._plan.settings.repeats * len(self._judges)
-            routes = set(map(route_for_runs, self._judges.values()))
-            ours = counted(sum(bool(routes & set(w.routes)) for w in standing.workers), "worker")
-            _log.info(
-                "%s of %s judged, with %s alive.", f"{self._counts.total():,}", f"{total:,}", ours
-            )
+        if time.monotonic() < self._next_report:
+            return
+        self._next_report = time.monotonic() + _REPORT_SECONDS
+        total = self._plan.cases * self._plan.settings.repeats * len(self._judges)
+        routes = set(map(route_for_runs, self._judges.values()))
+        ours = [worker for worker in standing.workers if routes.intersection(worker.routes)]
+        judged = f"{self._counts.total():,} of {total:,}"
+        _log.info("%s judged, with %s alive.", judged, counted(len(ours), "worker"))
 
     async def _mind_the_workers(self, standing: Standing) -> None:
         unserved = [each.judge for each in roster.unserved(standing.waiting, standing.workers)]

@@ -135,17 +135,20 @@ class Judging:
         self, job: Queued, case: Case, settings: dict[str, Any]
     ) -> CaseVerdict | _Paused:
         judge = self._judges[job.route]
-        # What was approved for another version of the judge is asked again.
-        resumes = job.questions and job.version == judge.version
-        checkpointer = JobCheckpointer(job.checkpoints if resumes else None)
         given: Case | Command[Any] = case
-        if resumes:
-            given = Command(resume=dict.fromkeys(json.loads(job.questions or ""), job.approved))
+        checkpoints = None
+        # What was approved for another version of the judge is asked again.
+        if job.questions and job.version == judge.version:
+            given = Command(resume=dict.fromkeys(json.loads(job.questions), job.approved))
+            checkpoints = job.checkpoints
+        checkpointer = JobCheckpointer(checkpoints)
+        options = {}
         if any(spec.may_pause for spec in judge.spec.with_members()):
-            judge, options = judge.copy({"checkpointer": checkpointer}), {"durability": "exit"}
+            judge = judge.copy({"checkpointer": checkpointer})
+            options = {"durability": "exit"}
             settings = {**settings, "thread_id": THREAD, PAUSE_TOGETHER: True}
         else:
-            judge, options = self._for_a_run[job.route], {}
+            judge = self._for_a_run[job.route]
         config: RunnableConfig = {"configurable": settings}
         result = await Job(0, case, job.judge, judge).attempt(given, config, **options)
         if isinstance(result, CaseVerdict):

@@ -20,9 +20,10 @@ from judgegraph.graphs.host import IN_A_JUDGE
 from judgegraph.production.buffer import Buffer
 from judgegraph.production.callback import RootRuns
 from judgegraph.production.queue import require_engine
-from judgegraph.production.reading import recorded_case, snapshot
+from judgegraph.production.reading import recorded_case
 from judgegraph.production.routes import live_routes
 from judgegraph.production.sender import QUEUED, Sender
+from judgegraph.production.snapshots import snapshot
 from judgegraph.production.tallies import DROPS, SEEN
 from judgegraph.runs.location import DEFAULT_STORE, STORE_VARIABLE, Location, locate
 from judgegraph.runs.suite import Suite, read_suite

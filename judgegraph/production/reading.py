@@ -15,8 +15,6 @@ from judgegraph.schema.trace import Trace, exchanges_of
 from judgegraph.targets.merging import joined, steps_of_a_turn
 from judgegraph.targets.replies import Reply, read_reply
 
-_MAPPINGS = (dict, Mapping)  # The first is far quicker to test.
-
 
 @dataclass(frozen=True)
 class Finished:
@@ -33,32 +31,6 @@ class Finished:
     seconds: float
 
 
-def snapshot(value: Any) -> tuple[Any, int]:
-    """A copy that its owner's later changes do not reach, and a guess at its characters.
-
-    This is on a request's path, so it copies and measures only the first two levels.
-    """
-    if type(value) is list:
-        return value.copy(), 0
-    if isinstance(value, _MAPPINGS):
-        return _copied(value)
-    if isinstance(value, Case):
-        return value, _copied(vars(value))[1]
-    return value, 0
-
-
-def _copied(fields: Mapping[Any, Any]) -> tuple[dict[Any, Any], int]:
-    copy, chars = dict(fields), 0
-    for key, item in copy.items():
-        if (kind := type(item)) is str:
-            chars += len(item)
-        elif kind is list or kind is dict:
-            copy[key] = item.copy()
-            if kind is list and item and type(item[0]) is str:
-                chars += len(item) * len(item[0])
-    return copy, chars
-
-
 def recorded_case(recorded: Case | Mapping[str, Any]) -> Case:
     """`messages` are its trace, as when a judge is called."""
     if isinstance(recorded, Case):
@@ -73,9 +45,13 @@ def case_of_a_run(run: Finished) -> Case:
     reply = Reply("") if run.error else read_reply(run.returned, asked, is_a_state=run.is_a_graph)
     # What came back may have earlier turns too, from a checkpointer.
     chats = [chat for chat in (reply.trace, _chat_in(given)) if chat and chat.input is not None]
-    *earlier, latest = exchanges_of(chats[0]) if chats else [None]
-    question = latest.input if latest else _question_in(given)
-    history = [step.model_dump() for each in earlier if each for step in each.steps]
+    earlier: list[Trace] = []
+    if chats:
+        *earlier, latest = exchanges_of(chats[0])
+        question = latest.input
+    else:
+        question = _question_in(given)
+    history = [step.model_dump() for exchange in earlier for step in exchange.steps]
     turn = steps_of_a_turn(question or "", run.steps, reply, len(earlier))
     trace = {
         "steps": joined(history, turn),
@@ -98,8 +74,10 @@ def _input_of_a_state(state: Any) -> dict[str, Any] | None:
 
 def _chat_in(given: Any) -> Trace | None:
     messages = given.get("messages") if isinstance(given, dict) else given
-    messages = messages.to_messages() if isinstance(messages, PromptValue) else messages
-    messages = [messages] if isinstance(messages, BaseMessage) else messages
+    if isinstance(messages, PromptValue):
+        messages = messages.to_messages()
+    elif isinstance(messages, BaseMessage):
+        messages = [messages]
     try:
         return Trace.read(messages) if isinstance(messages, list) and messages else None
     except ValueError:  # A list of something else.

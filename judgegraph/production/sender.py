@@ -123,9 +123,17 @@ class Sender:
         self._export()
 
     def _jobs_for(self, case: Packed) -> list[NewJob]:
-        times = case.recorded_at, self._suite.production.days_in_the_queue
         return [
-            NewJob(route, self._name, judge, None, case.terms, case.body, *times)
+            NewJob(
+                route=route,
+                suite=self._name,
+                judge=judge,
+                run_id=None,
+                terms=case.terms,
+                case_body=case.body,
+                created_at=case.recorded_at,
+                max_wait_days=self._suite.production.days_in_the_queue,
+            )
             for judge, route in self._routes.items()
         ]
 

@@ -57,12 +57,15 @@ def as_yaml(service: Service, edition: Edition) -> str:
         document = {
             "models": {key: _without_secrets(service.shelf.maker.models[key]) for key in keys},
             "judges": {edition.name: draft.entry() | document},
-            **({"content": "keep"} if draft.content == "keep" else {}),
         }
+        if draft.content == "keep":
+            document["content"] = "keep"
+    if not document:
+        return ""
     text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=100)
     if draft and draft.judges:
-        text = f"# Copy the judges that vote in it from the server's suite to `judges`.\n{text}"
-    return text if document else ""
+        return f"# Copy the judges that vote in it from the server's suite to `judges`.\n{text}"
+    return text
 
 
 def as_curl(service: Service, edition: Edition, origin: str) -> str:

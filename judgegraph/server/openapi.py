@@ -57,9 +57,10 @@ def document_for(router: APIRouter) -> dict[str, Any]:
     )
     schemas = document["components"]["schemas"] | bodies["$defs"]
     # FastAPI's own shape for a 422, which no route sends.
-    for route in (route for methods in document["paths"].values() for route in methods.values()):
-        if "ValidationError" in str(route["responses"].get("422")):
-            del route["responses"]["422"]
+    for methods in document["paths"].values():
+        for route in methods.values():
+            if "ValidationError" in str(route["responses"].get("422")):
+                del route["responses"]["422"]
     document["components"] = {
         "schemas": {
             name: schemas[name] for name in sorted(schemas) if "ValidationError" not in name

@@ -51,11 +51,14 @@ def review(request: Request, id: RowId, name: QueueName, judge: str, at: Place =
     with service.store.transaction() as connection:
         queue = _queue(connection, name, id, judge)
         done = queue.labelled()
-        position = at if at in done else queue.next()
+        if at is not None and at in done:
+            position: int | None = at
+            before = done[: done.index(at)]
+            earlier = all_feedback(connection, run_id=id, position=at, queue=name)
+        else:
+            position, before, earlier = queue.next(), done, []
         stored = None if position is None else find_verdict(connection, verdict_id(id, position))
-        earlier = all_feedback(connection, run_id=id, position=at, queue=name) if at in done else []
         scale = find_scale(connection, stored.verdict.version if stored else None)
-    before = done[: done.index(at)] if at is not None and at in done else done
     return page(
         "review",
         run=id,
