@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from soak_faults import ONLY_FOR, QUOTING, UNTIDY, UNUSABLE, WRONG, Answers
 
-from judgegraph.testing import Request, calling
+from judgegraph.testing import Reply, Request, calling
 
 # The questions that each judge puts to its model. The last gives a verdict.
 STEPS = {
@@ -21,6 +21,7 @@ STEPS = {
     "discreet": [],
 }
 CLAIMS = 5
+_WITHOUT_SCHEMAS = "polite"
 # Shares of the questions, which make a little over a fifth of the replies faulty.
 _ALWAYS_FAULTY, _ALWAYS_UNTIDY, _FAULTY_AT_FIRST = 0.007, 0.03, 0.12
 
@@ -131,6 +132,8 @@ class FaultyModel:
 
     def reply(self, request: Request) -> Any:
         question = _question_in(request)
+        if question.judge == _WITHOUT_SCHEMAS and "response_format" in request.body:
+            return Reply("This server does not support response_format.", status=400)
         faults, lasting = self._truth.fate(question)
         with self._lock:
             attempt = 0 if lasting else self._attempts[question]

@@ -1,0 +1,112 @@
+"""Makes a store of today's format, with a row in every table, for later releases to open.
+
+Usage: python tests/runs/stores/make.py
+
+Run it once for each new format. A store that is here already is never made again.
+"""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import chdir, closing
+from pathlib import Path
+
+from judgegraph import Monitor, equals, evaluate
+from judgegraph.runs.tables import SCHEMA_VERSION, metadata
+from judgegraph.testing import Reply, ScriptedServer, labelled
+
+HERE = Path(__file__).parent.absolute()
+COMMAND = [sys.executable, "-m", "judgegraph"]
+STORE = Path(".judgegraph/store.db")
+URL_IN_THE_SUITE = "http://127.0.0.1:8000/v1"
+SOURCE = "The museum opens at 9. 门票免费。"
+OUTPUTS = {
+    "right": "The museum opens at 9. 门票免费。",
+    "wrong": "The museum opens at 11, you fool.",
+    "unclear": "I do not know.",
+    "outage": "The museum opens at 9, outage or not.",
+}
+LABELS = "id,label,note,queue\nright,pass,,random\nwrong,fail,It insults the visitor.,random\n"
+
+is_hanging = threading.Event()
+
+
+def reply(request):
+    if "Hold the line." in request.text:
+        is_hanging.set()
+        return Reply(labelled("pass"), delay=600)
+    if "outage or not" in request.text:
+        return Reply("Down for repairs.", status=500)
+    if "you fool" in request.text:
+        return labelled("fail", reasoning="It calls the visitor a fool.")
+    return labelled("pass", reasoning="It is courteous.")
+
+
+def command(line, expected=0):
+    code = subprocess.run([*COMMAND, *line.split()]).returncode
+    if code != expected:
+        raise SystemExit(f"Expected exit code {expected} from `{line}`, found {code}.")
+
+
+def count(table):
+    with closing(sqlite3.connect(STORE)) as store:
+        return store.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def run_and_review():
+    """Runs 1 to 3: a suite, a target with repeats, and a run that keeps no text."""
+    cases = [
+        {"id": id, "input": "When?", "output": output, "contexts": [SOURCE], "tags": ["hours"]}
+        for id, output in OUTPUTS.items()
+    ]
+    Path("cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    Path("labels.csv").write_text(LABELS)
+    command("run suite.yaml", expected=3)
+    command("baseline promote 1")
+    command("feedback import labels.csv --judge polite")
+    command("calibrate 1 --judge polite")
+    command("feedback promote suite.yaml --judge polite")
+    shout = [{"id": "shout", "input": "hello", "reference": "HELLO"}]
+    evaluate(shout, equals(), target=str.upper, repeats=2, name="target", store=STORE)
+    secret = [{"id": "secret", "output": "Private.", "reference": "Public."}]
+    evaluate(secret, equals(), content="omit", name="private", store=STORE)
+
+
+def sample_traffic():
+    """Run 4 is of sampled traffic. Its worker is killed in the middle of a second job."""
+    monitor = Monitor("suite.yaml")
+    with subprocess.Popen([*COMMAND, "worker", "suite.yaml"]) as worker:
+        try:
+            before = count("verdicts")
+            monitor.record({"id": "judged", "output": "Ask somebody else, you fool."})
+            while count("verdicts") == before and worker.poll() is None:
+                time.sleep(0.1)
+            monitor.record({"id": "waiting", "output": "Hold the line."})
+            monitor.close()
+            is_hanging.wait(120)
+        finally:
+            worker.kill()
+
+
+def main():
+    if (fixture := HERE / f"{SCHEMA_VERSION}.db").exists():
+        raise SystemExit(f"{fixture.name} is here already, and must stay as it was made.")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), ScriptedServer(reply) as server:
+        suite = (HERE / "suite.yaml").read_text()
+        Path("suite.yaml").write_text(suite.replace(URL_IN_THE_SUITE, server.url))
+        run_and_review()
+        sample_traffic()
+        if empty := [table for table in metadata.tables if not count(table)]:
+            raise SystemExit(f"Expected a row in every table, found none in {empty}.")
+        with closing(sqlite3.connect(STORE)) as store:
+            store.execute("VACUUM")
+        shutil.copy(STORE, fixture)
+
+
+if __name__ == "__main__":
+    main()

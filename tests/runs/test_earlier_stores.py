@@ -1,0 +1,149 @@
+"""The store of each format that was ever released opens whole. `stores/make.py` made them."""
+
+import asyncio
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from judgegraph import equals, evaluate
+from judgegraph.runs.location import locate
+from judgegraph.runs.store import Store
+from judgegraph.runs.suite import load_suite
+from judgegraph.runs.tables import SCHEMA_VERSION
+from judgegraph.server.access import Access
+from judgegraph.server.service import Service
+from judgegraph.server.serving import serving
+from judgegraph.testing import labelled
+
+STORES = Path(__file__).with_name("stores")
+FILE = Path(".judgegraph/store.db")
+
+
+@pytest.fixture(params=sorted(STORES.glob("*.db")), ids=lambda file: file.stem)
+def made(request, isolated, serve):
+    """Copies the store and its suite here, and gives a way to ask what it held when it was made."""
+    server, _ = serve(labelled("pass"))
+    suite = (STORES / "suite.yaml").read_text()
+    Path("suite.yaml").write_text(suite.replace("http://127.0.0.1:8000/v1", server.url))
+    FILE.parent.mkdir()
+    shutil.copyfile(request.param, FILE)
+    with closing(sqlite3.connect(f"{request.param.as_uri()}?immutable=1", uri=True)) as original:
+        yield lambda query: original.execute(query).fetchall()
+
+
+@pytest.fixture
+def client(made):
+    service = Service(load_suite(Path("suite.yaml")), Path(), locate(FILE), Access(), None)
+    with (
+        closing(service),
+        serving(service, 0) as (url, _),
+        httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
+    ):
+        yield client
+
+
+def holds(now, then):
+    """A later release may add fields, and must keep each one that was there."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def lines_of(file):
+    return [json.loads(line) for line in Path(file).read_text("utf-8").splitlines()]
+
+
+def test_there_is_a_store_of_todays_format():
+    assert (STORES / f"{SCHEMA_VERSION}.db").exists(), "Run tests/runs/stores/make.py."
+
+
+def test_every_verdict_comes_back_with_every_field(made, client):
+    statuses = set()
+    for run, position, body in made("SELECT run_id, position, body FROM verdicts"):
+        then, now = json.loads(body), client.get(f"/v1/verdicts/r{run}-{position}").json()
+        statuses.add(now["status"])
+        del then["case_id"], then["repeat"]  # They are its place in a run, which the page gives.
+        assert holds(now, then), (now, then)
+        assert client.get(f"/verdicts/r{run}-{position}").status_code == 200
+    assert statuses == {"pass", "fail", "abstain", "error"}
+    assert "门票免费" in client.get("/verdicts/r1-0").text
+
+
+@pytest.mark.usefixtures("made")
+@pytest.mark.parametrize(
+    ("run", "exit_code", "figures"),
+    [
+        (1, 3, ["front-desk", "66.7%", "33.3%", "2 random labels", "balanced accuracy is 100.0%"]),
+        (2, 0, ["target", "pass^2 100.0%"]),
+        (3, 1, ["private", "secret"]),
+        (4, 1, ["Sampled for polite", "It calls the visitor a fool."]),
+    ],
+)
+def test_each_run_has_its_report(cli, client, run, exit_code, figures):
+    code, output = cli("report", run, "--html", "report.html")
+    assert (code, [each for each in figures if each not in output]) == (exit_code, []), output
+    assert figures[0] in Path("report.html").read_text("utf-8")
+    assert figures[0] in cli("runs")[1]
+    assert figures[0] in client.get(f"/runs/{run}").text
+
+
+def test_the_baseline_still_stands(made, cli):
+    assert cli("baseline", "export", "baseline.jsonl")[0] == 0
+    _, *results = lines_of("baseline.jsonl")
+    assert [(each["judge"], each["case_id"], *each["statuses"]) for each in results] == made(
+        "SELECT judge, case_id, status FROM verdicts WHERE run_id = 1 ORDER BY position"
+    )
+
+
+def test_the_labels_and_their_promotion_still_stand(cli, client):
+    assert cli("feedback", "export", "labels.jsonl", "--judge", "polite")[0] == 0
+    assert [(each["label"], each["note"], each["output"]) for each in lines_of("labels.jsonl")] == [
+        ("pass", "", "The museum opens at 9. 门票免费。"),
+        ("fail", "It insults the visitor.", "The museum opens at 11, you fool."),
+    ]
+    assert client.get("/v1/judges/polite").json()["promoted_examples"] == 2
+
+
+def test_cached_replies_and_a_targets_outputs_can_be_read(made):
+    """By their keys, since a release with other prompts would never ask for them."""
+    replies, outputs = made("SELECT key, body FROM replies"), made("SELECT key FROM outputs")
+    with closing(Store(locate(FILE))) as store:
+        cached = [asyncio.run(store.get(key)) for key, _ in replies]
+        produced = [store.find_output([2], key).case.output for (key,) in outputs]
+    assert cached == [json.loads(body) for _, body in replies] != []
+    assert produced == ["HELLO", "HELLO"]
+
+
+@pytest.mark.usefixtures("made")
+def test_it_takes_a_new_run_and_gives_up_an_old_one(cli):
+    report = evaluate([{"output": "a", "reference": "a"}], equals(), store=FILE, progress=False)
+    assert (report.run_id, report.verdicts[0].status) == (5, "pass")
+    assert cli("runs", "prune", "2")[0] == 0
+    assert (cli("report", "2")[0], cli("report", "1")[0]) == (2, 3)
+
+
+def test_a_new_worker_takes_the_job_that_a_killed_one_left(cli, client):
+    assert "1 sampled job queued" in cli("jobs")[1]
+    assert "polite" in client.get("/live").text
+    with subprocess.Popen([sys.executable, "-m", "judgegraph", "worker", "suite.yaml"]) as worker:
+        try:
+            deadline = time.monotonic() + 180
+            while "There are no jobs" not in cli("jobs")[1]:
+                assert worker.poll() is None
+                assert time.monotonic() < deadline, "The job was never taken."
+                time.sleep(0.2)
+        finally:
+            worker.terminate()
+    with closing(sqlite3.connect(FILE)) as store:
+        found = store.execute("SELECT status FROM verdicts WHERE case_id = 'waiting'").fetchall()
+    assert found == [("pass",)]
