@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import subprocess
@@ -67,7 +68,10 @@ def cli(capsys):
         printed = capsys.readouterr()
         return ended.value.code, " ".join((printed.out + printed.err).split())
 
-    return run
+    thresholds = gc.get_threshold()
+    yield run
+    gc.set_threshold(*thresholds)  # A command expects its process to end with it.
+    gc.unfreeze()
 
 
 @pytest.fixture

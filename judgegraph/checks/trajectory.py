@@ -14,7 +14,7 @@ from judgegraph.checks.options import Names
 from judgegraph.checks.patterns import Pattern, search
 from judgegraph.checks.runs import by_turn, minding_blind_spots, trace_of
 from judgegraph.checks.slips import refuse_slips
-from judgegraph.schema.case import Case
+from judgegraph.schema.case import Case, value_at
 from judgegraph.schema.settings import Settings
 from judgegraph.schema.trace import ToolStep
 
@@ -44,7 +44,7 @@ class Matching(Settings):
         return self.only_tools is None or tool in self.only_tools
 
     def inspect(self, case: Case) -> None:
-        expected = expected_calls(case.lookup("expected.tool_calls"))
+        expected = expected_calls(value_at(case, "expected.tool_calls"))
         made = {call.name for call in case.trace.tool_calls} if case.trace else set()
         refuse_slips("only_tools", self.only_tools or (), made | {call.name for call in expected})
         for call in expected:
@@ -98,7 +98,7 @@ class _Pairs:
 
 
 def trajectory(case: Case, how: Matching) -> Finding:
-    if (given := case.lookup("expected.tool_calls")) is None:
+    if (given := value_at(case, "expected.tool_calls")) is None:
         return Finding(None, "The case has no expected.tool_calls, so there is nothing to judge.")
     trace = trace_of(case)
     expected = [call for call in expected_calls(given) if how.minds(call.name)]

@@ -7,8 +7,8 @@ from judgegraph.cli.stores import existing_store, transaction_in
 from judgegraph.cli.terminal import say
 from judgegraph.runs.browsing import find_run, run_named
 from judgegraph.runs.promoted import promote, promoted_runs, results_of
-from judgegraph.runs.wording import counted
 from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.text.plurals import counted
 
 
 def promote_command(name: str, location: str) -> None:

@@ -31,8 +31,8 @@ from judgegraph.runs.gates import COULD_NOT_JUDGE
 from judgegraph.runs.labels import is_a_file
 from judgegraph.runs.location import locate
 from judgegraph.runs.printing import indented, item, line, show, table_with
-from judgegraph.runs.wording import counted
 from judgegraph.schema.errors import ConfigError
+from judgegraph.text.plurals import counted
 
 
 def calibrate_command(

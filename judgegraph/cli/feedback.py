@@ -15,9 +15,9 @@ from judgegraph.runs.review.importing import Importer
 from judgegraph.runs.shelf import Shelf
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite import load_suite
-from judgegraph.runs.wording import counted
 from judgegraph.runtime.importing import add_import_folder
 from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.text.plurals import counted
 
 
 def export_command(file: Path, judge: str | None, location: str) -> None:

@@ -14,8 +14,9 @@ from judgegraph.production.queue import Queue
 from judgegraph.runs.printing import item, line, show, table_with
 from judgegraph.runs.store import Store
 from judgegraph.runs.tables import jobs
-from judgegraph.runs.wording import counted, moment
+from judgegraph.runs.wording import moment
 from judgegraph.schema.errors import ConfigError
+from judgegraph.text.plurals import counted
 
 _STATES = {"queued": "queued", "approval": "waiting for approval", "aside": "set aside"}
 _AT_ONCE = 100

@@ -21,7 +21,7 @@ from judgegraph.cli.conventions import (
     group,
 )
 from judgegraph.cli.flags import Flags
-from judgegraph.runtime.garbage import ignoring_old_objects
+from judgegraph.runtime.garbage import importing_for_good
 
 app = group()
 
@@ -110,7 +110,7 @@ def run(
     """
     flags = Flags(**locals())
     with explained("Interrupted. The same command carries on from the stored verdicts."):
-        with ignoring_old_objects():
+        with importing_for_good():
             from judgegraph.cli.run import run_command
 
         raise typer.Exit(run_command(flags))

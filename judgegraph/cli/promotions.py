@@ -11,7 +11,7 @@ from judgegraph.runs.setup import Setup
 from judgegraph.runs.shelf import Shelf
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite_judges import SuiteJudges
-from judgegraph.runs.wording import counted
+from judgegraph.text.plurals import counted
 
 
 def as_promoted(setup: Setup, location: Location) -> Setup:

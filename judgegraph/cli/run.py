@@ -17,8 +17,9 @@ from judgegraph.runs.plan import Plan
 from judgegraph.runs.printing import item, show
 from judgegraph.runs.runner import Runner
 from judgegraph.runs.setup import Setup
-from judgegraph.runs.wording import counted, dollars
+from judgegraph.runs.wording import dollars
 from judgegraph.schema.errors import ConfigError
+from judgegraph.text.plurals import counted
 
 _WORKER_WAIT = 60
 

@@ -12,10 +12,10 @@ import typer
 from judgegraph.cli.model_flags import models_from
 from judgegraph.runs.location import locate
 from judgegraph.runs.suite import Suite, load_suite
-from judgegraph.runs.wording import counted
 from judgegraph.runtime.garbage import ignoring_old_objects
 from judgegraph.runtime.importing import add_import_folder
 from judgegraph.schema.errors import ConfigError
+from judgegraph.text.plurals import counted
 
 _WITHOUT_A_SUITE = {"hallucination": {"type": "hallucination"}, "rules": {"type": "rules"}}
 

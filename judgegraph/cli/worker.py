@@ -15,9 +15,9 @@ from judgegraph.runs.location import locate
 from judgegraph.runs.plan import require_prices
 from judgegraph.runs.store import Store
 from judgegraph.runs.suite import load_suite
-from judgegraph.runs.wording import counted
 from judgegraph.runtime.garbage import ignoring_old_objects
 from judgegraph.runtime.importing import add_import_folder
+from judgegraph.text.plurals import counted
 
 _GLANCE_SECONDS = 0.1
 _SECONDS_TO_CLOSE = 20

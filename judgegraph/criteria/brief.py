@@ -9,7 +9,7 @@ from judgegraph.criteria.showing import Showing
 from judgegraph.llm.prompt import PromptFile, parts_of
 from judgegraph.llm.rubric_question import RubricQuestion
 from judgegraph.runtime.digest import source_digest
-from judgegraph.schema.case import Case
+from judgegraph.schema.case import Case, filled
 from judgegraph.schema.criterion import Category, Criterion
 from judgegraph.text.words import split_words
 
@@ -96,4 +96,4 @@ class Brief:
 
 
 def _fills_one_of(paths: Sequence[str], case: Case) -> bool:
-    return any(value != [] for value in case.filled(paths).values())
+    return any(value != [] for value in filled(case, paths).values())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from judgegraph.runtime.digest import source_digest
-from judgegraph.schema.case import Case, case_paths
+from judgegraph.schema.case import Case, case_paths, filled
 from judgegraph.schema.trace import Trace, asks
 from judgegraph.text.transcript import MAX_TRACE_CHARS, transcript
 
@@ -36,7 +36,7 @@ class Showing:
 
     def of(self, case: Case) -> tuple[dict[str, Any], str | None]:
         """The parts that are not blank, and what was cut from the trace."""
-        shown, cut = case.filled(path for path in self.paths if path != "trace"), None
+        shown, cut = filled(case, [path for path in self.paths if path != "trace"]), None
         trace = case.trace if "trace" in self.paths else None
         if trace and (self._always_the_trace or _says_more(trace)):
             shown["trace"], cut = transcript(trace, self._max_trace_chars)

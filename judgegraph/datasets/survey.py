@@ -8,7 +8,7 @@ from typing import NamedTuple
 from judgegraph.datasets.columns import how_to_map
 from judgegraph.datasets.paths import ABSENT, follow, paths_in
 from judgegraph.datasets.rows import Row
-from judgegraph.schema.case import Case
+from judgegraph.schema.case import Case, value_at
 from judgegraph.schema.errors import unknown
 from judgegraph.schema.names import field_named, field_resembling
 
@@ -118,7 +118,7 @@ class Survey:
     def _check_for_slips(self, case: Case, row: Row) -> None:
         for column in row.values:
             meant = _slip_for(column)
-            is_lacking = meant in self._reads and case.lookup(meant) is None
+            is_lacking = meant in self._reads and value_at(case, meant) is None
             if is_lacking and meant not in self._fields and column not in self._fields.values():
                 advice = f"{how_to_map(meant, column)} To judge without it, map {meant} to nothing."
                 self.add_bad_row(row, f"{column!r} looks like a misspelt {meant}. {advice}")

@@ -8,7 +8,7 @@ from langgraph.types import Checkpointer
 
 from judgegraph.criteria.showing import Showing
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import ContextChars, Iterations, required_model, validated
+from judgegraph.graphs.options import ContextChars, Iterations, Version, required_model, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge_with_tools
 from judgegraph.llm.prompt import PromptFile
@@ -39,7 +39,7 @@ def agent_judge(
     max_context_chars: ContextChars = 40_000,
     allow_self_evaluation: bool = False,
     name: str = "agent_judge",
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Judge the output by criteria in plain words, with evidence from tools. Needs a model.

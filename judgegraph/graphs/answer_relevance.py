@@ -6,7 +6,7 @@ from langgraph.types import Checkpointer
 
 from judgegraph.criteria.brief import Brief
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import Threshold, required_model, validated
+from judgegraph.graphs.options import Threshold, Version, required_model, validated
 from judgegraph.graphs.rubric import rubric_judge
 from judgegraph.llm.prompt import PromptFile
 from judgegraph.nodes.rubric import RubricNodes
@@ -38,7 +38,7 @@ def answer_relevance(
     threshold: Threshold = 1.0,
     allow_self_evaluation: bool = False,
     name: str = "answer_relevance",
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Judge whether the output answers the input, be it rightly or wrongly. Needs a model.

@@ -6,7 +6,6 @@ from typing import Any
 
 from langgraph.types import Checkpointer
 
-from judgegraph.graphs.code_judge import Version
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.members import (
     asking,
@@ -16,7 +15,7 @@ from judgegraph.graphs.members import (
     node_name,
     versions_of,
 )
-from judgegraph.graphs.options import validated
+from judgegraph.graphs.options import Version, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.nodes.cascade import CascadeNodes, Sure

@@ -8,7 +8,7 @@ from typing import Any, overload
 from langgraph.types import Checkpointer
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import Threshold, validated
+from judgegraph.graphs.options import Threshold, Version, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.nodes.check import run_check
@@ -27,7 +27,7 @@ def check(
     threshold: float = ...,
     requires: Sequence[str] = ...,
     name: str | None = ...,
-    version: str | int | float | None = ...,
+    version: Version = ...,
     checkpointer: Checkpointer = ...,
 ) -> Judge: ...
 
@@ -38,7 +38,7 @@ def check(
     threshold: float = ...,
     requires: Sequence[str] = ...,
     name: str | None = ...,
-    version: str | int | float | None = ...,
+    version: Version = ...,
     checkpointer: Checkpointer = ...,
 ) -> Callable[[Check], Judge]: ...
 
@@ -50,7 +50,7 @@ def check(
     threshold: Threshold = 0.5,
     requires: Sequence[str] = ("output",),
     name: str | None = None,
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge | Callable[[Check], Judge]:
     """Turn a function of a case, synchronous or not, into a judge.

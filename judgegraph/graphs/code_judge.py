@@ -10,6 +10,7 @@ from langgraph.types import Checkpointer
 from judgegraph.checks import arguments, expected_calls, matching, patterns, runs
 from judgegraph.checks.finding import Finding
 from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.options import Version
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.nodes.finding import run_finding
@@ -17,8 +18,6 @@ from judgegraph.nodes.state import CoreState
 from judgegraph.runtime.digest import source_digest
 from judgegraph.runtime.fingerprint import Fingerprint
 from judgegraph.schema.case import Case
-
-Version = str | int | float | None
 
 
 def code_judge(

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from langgraph.graph import START, StateGraph
 from langgraph.types import Checkpointer
 
-from judgegraph.graphs.code_judge import Version
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.members import (
     Judges,
@@ -17,6 +16,7 @@ from judgegraph.graphs.members import (
     node_name,
     versions_of,
 )
+from judgegraph.graphs.options import Version
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import Graph, as_judge
 from judgegraph.nodes.aggregate import add_up, add_up_any

@@ -8,7 +8,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Checkpointer
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import Iterations, validated
+from judgegraph.graphs.options import Iterations, Version, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import Graph, as_judge
 from judgegraph.nodes.routes import VERDICT
@@ -29,7 +29,7 @@ def compile_judge(
     name: str,
     max_iterations: Iterations = 5,
     requires: Sequence[str] = ("output",),
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Compile a graph over `State` into a judge, with a judge's bounds, version and errors.

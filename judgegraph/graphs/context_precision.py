@@ -6,7 +6,7 @@ from langgraph.types import Checkpointer
 
 from judgegraph.criteria.brief import Brief
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import Threshold, required_model, validated
+from judgegraph.graphs.options import Threshold, Version, required_model, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.llm.prompt import PromptFile
@@ -32,7 +32,7 @@ def context_precision(
     *,
     threshold: Threshold = 0.5,
     name: str = "context_precision",
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Judge whether the contexts that help to answer the input come first. Needs a model.

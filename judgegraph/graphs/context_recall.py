@@ -7,7 +7,7 @@ from typing import Any
 from langgraph.types import Checkpointer
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import ContextChars, Threshold, validated
+from judgegraph.graphs.options import ContextChars, Threshold, Version, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.nodes.claims import ClaimNodes, ClaimsState
@@ -24,7 +24,7 @@ def context_recall(
     checker: Any = None,
     max_context_chars: ContextChars = 40_000,
     name: str = "context_recall",
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Score the share of the reference's claims that the contexts back. A model is optional.

@@ -9,9 +9,9 @@ from judgegraph.checks import text
 from judgegraph.checks.expected import Expected
 from judgegraph.checks.graders import Grader
 from judgegraph.checks.trajectory import Matching
-from judgegraph.graphs.code_judge import Version, logic_of
+from judgegraph.graphs.code_judge import logic_of
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import validated
+from judgegraph.graphs.options import Version, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.llm.model import client_for

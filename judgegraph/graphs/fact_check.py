@@ -8,7 +8,7 @@ from langgraph.types import Checkpointer
 from pydantic import Field
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import ContextChars, Iterations, required_model, validated
+from judgegraph.graphs.options import ContextChars, Iterations, Version, required_model, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge_with_tools
 from judgegraph.llm.prompt import PromptFile
@@ -33,7 +33,7 @@ def fact_check(
     max_context_chars: ContextChars = 40_000,
     allow_self_evaluation: bool = False,
     name: str = "fact_check",
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Draw claims from an answer or an article, and check each with tools. Needs a model.

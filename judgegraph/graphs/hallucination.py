@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.types import Checkpointer
 
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import ContextChars, Iterations, Threshold, validated
+from judgegraph.graphs.options import ContextChars, Iterations, Threshold, Version, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, as_judge_with_tools, chain
 from judgegraph.nodes.claims import ClaimNodes, ClaimsState
@@ -39,7 +39,7 @@ def hallucination(
     max_context_chars: ContextChars = 40_000,
     allow_self_evaluation: bool = False,
     name: str = "hallucination",
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Check each claim of the output against the contexts or the run. A model is optional.

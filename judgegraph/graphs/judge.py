@@ -40,15 +40,6 @@ class Judge(CompiledStateGraph[Any, None, Any, Any]):
     def __judgegraph_version__(self) -> str:
         return self.version
 
-    def for_a_run(self) -> "Judge":
-        """A copy with no checkpoints, since a run carries on from its stored verdicts.
-
-        Its input goes straight to the first node, which saves the step that only hands it on.
-        """
-        (first,) = (target for source, target in self.builder.edges if source == START)
-        entry = [*Case.model_fields, *self.nodes[first].triggers]
-        return self.copy({"checkpointer": False, "input_channels": entry})
-
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
@@ -105,6 +96,16 @@ class Judge(CompiledStateGraph[Any, None, Any, Any]):
         if setting.is_a_step:
             return case_or_fault(lambda: input, self.spec)
         return case_from_caller(input, self.spec)
+
+
+def for_a_run(judge: Judge) -> Judge:
+    """A copy with no checkpoints, since a run carries on from its stored verdicts.
+
+    Its input goes straight to the first node, which saves the step that only hands it on.
+    """
+    (first,) = (target for source, target in judge.builder.edges if source == START)
+    entry = [*Case.model_fields, *judge.nodes[first].triggers]
+    return judge.copy({"checkpointer": False, "input_channels": entry})
 
 
 def require_judge(judge: Any) -> Judge:

@@ -8,9 +8,8 @@ from langgraph.types import Checkpointer
 
 from judgegraph.criteria.brief import Brief
 from judgegraph.criteria.reading import read_criterion
-from judgegraph.graphs.code_judge import Version
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import required_model, validated
+from judgegraph.graphs.options import Version, required_model, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.llm.prompt import PromptFile

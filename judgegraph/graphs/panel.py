@@ -12,10 +12,9 @@ from judgegraph.criteria.brief import Brief
 from judgegraph.criteria.examples import MAX_EXAMPLE_CHARS
 from judgegraph.criteria.reading import read_criterion
 from judgegraph.criteria.showing import USUAL
-from judgegraph.graphs.code_judge import Version
 from judgegraph.graphs.judge import Judge
 from judgegraph.graphs.members import asking, most_usage_of, named_judges, versions_of
-from judgegraph.graphs.options import ContextChars, validated
+from judgegraph.graphs.options import ContextChars, Version, validated
 from judgegraph.graphs.seats import Seats, Weights
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import Graph, as_judge

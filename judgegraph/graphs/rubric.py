@@ -9,7 +9,7 @@ from judgegraph.criteria.brief import Brief
 from judgegraph.criteria.examples import MAX_EXAMPLE_CHARS
 from judgegraph.criteria.reading import read_criterion
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import ContextChars, required_model, validated
+from judgegraph.graphs.options import ContextChars, Version, required_model, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, chain
 from judgegraph.llm.prompt import PromptFile
@@ -30,7 +30,7 @@ def rubric(
     max_example_chars: ContextChars = MAX_EXAMPLE_CHARS,
     allow_self_evaluation: bool = False,
     name: str = "rubric",
-    version: str | int | float | None = None,
+    version: Version = None,
     checkpointer: Checkpointer = None,
 ) -> Judge:
     """Judge the output by a criterion in plain words. Needs a model.
@@ -59,7 +59,7 @@ def rubric_judge(
     nodes: RubricNodes,
     allow_self_evaluation: bool,
     name: str,
-    version: str | int | float | None,
+    version: Version,
     checkpointer: Checkpointer,
 ) -> Judge:
     spec = Spec(

@@ -7,11 +7,10 @@ from langgraph.types import Checkpointer
 
 from judgegraph.checks.options import Texts
 from judgegraph.checks.rules.selection import Threshold, select
-from judgegraph.graphs.code_judge import Version
 from judgegraph.graphs.combine import all_of
 from judgegraph.graphs.hallucination import hallucination
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import validated
+from judgegraph.graphs.options import Version, validated
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_one_step
 from judgegraph.nodes.rules import RuleNodes

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, Field
 from judgegraph.checks import runs, structure
 from judgegraph.checks.options import Count, Names, Seconds, as_list
 from judgegraph.checks.patterns import Pattern
-from judgegraph.graphs.code_judge import Version, code_judge
+from judgegraph.graphs.code_judge import code_judge
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import validated
+from judgegraph.graphs.options import Version, validated
 from judgegraph.schema.errors import ConfigError
 
 

@@ -91,14 +91,17 @@ class Seats:
 
 
 def _listed(given: Any) -> Sequence[Any]:
-    return () if given is None else given if isinstance(given, list | tuple) else [given]
+    if given is None:
+        return ()
+    return given if isinstance(given, list | tuple) else [given]
 
 
 def _by_name(weights: Weights | None, names: Sequence[str]) -> dict[str, float]:
     if weights is None or isinstance(weights, Mapping):
-        for name in (weights or {}).keys() - set(names):
-            raise ConfigError(f"weights: {unknown('member', name, names)}")
-        return {name: (weights or {}).get(name, 1.0) for name in names}
+        given = weights or {}
+        if strangers := [name for name in given if name not in names]:
+            raise ConfigError(f"weights: {unknown('member', strangers[0], names)}")
+        return {name: given.get(name, 1.0) for name in names}
     if len(weights) != len(names):
         raise ConfigError(
             f"weights: Expected {len(names)}, one for each member, found {len(weights)}."

@@ -8,7 +8,7 @@ from judgegraph.criteria.brief import Brief
 from judgegraph.llm.client import Client
 from judgegraph.llm.identity import refuse_own_output
 from judgegraph.runtime.digest import digest
-from judgegraph.schema.case import Case
+from judgegraph.schema.case import Case, value_at
 from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.verdict import Usage
 
@@ -58,7 +58,7 @@ class Spec:
             yield from member.with_members()
 
     def lacks(self, case: Case, path: str) -> bool:
-        return not self.has[path](case) if path in self.has else case.lookup(path) is None
+        return not self.has[path](case) if path in self.has else value_at(case, path) is None
 
     def admit(self, case: Case) -> None:
         """Raise a `Fault` if this judge must not take this case."""

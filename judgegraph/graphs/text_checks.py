@@ -9,9 +9,9 @@ from judgegraph.checks import sentiment as tone
 from judgegraph.checks import structure, text
 from judgegraph.checks.options import Count, Names, Text, as_list
 from judgegraph.checks.patterns import Pattern
-from judgegraph.graphs.code_judge import Version, code_judge
+from judgegraph.graphs.code_judge import code_judge
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import Threshold, validated
+from judgegraph.graphs.options import Threshold, Version, validated
 from judgegraph.schema.errors import ConfigError
 
 Tones = Annotated[tuple[tone.Tone, ...], BeforeValidator(as_list), Field(min_length=1)]

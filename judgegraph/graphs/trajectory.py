@@ -9,10 +9,10 @@ from langgraph.types import Checkpointer
 from judgegraph.checks import trajectory as comparing
 from judgegraph.checks.arguments import ArgsMode
 from judgegraph.checks.options import Names
-from judgegraph.graphs.code_judge import Version, code_judge
+from judgegraph.graphs.code_judge import code_judge
 from judgegraph.graphs.judge import Judge
-from judgegraph.graphs.options import validated
-from judgegraph.schema.case import Case
+from judgegraph.graphs.options import Version, validated
+from judgegraph.schema.case import Case, value_at
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.names import normal_name
 
@@ -60,7 +60,7 @@ def trajectory(
 
 
 def _inspect(case: Case, how: comparing.Matching) -> None:
-    if (given := case.lookup("expected.tool_calls")) is not None:
+    if (given := value_at(case, "expected.tool_calls")) is not None:
         how.inspect(case)
         if case.trace is None:
             raise ConfigError("It has expected.tool_calls, but no trace to compare, and no target.")

@@ -1,19 +1,21 @@
 """Running a graph's node without the bookkeeping for callbacks, while none is listening."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.pregel import Pregel
-from langgraph.pregel._read import PregelNode
 
 from judgegraph.runtime.listening import has_listeners
+
+if TYPE_CHECKING:
+    from langgraph.pregel._read import PregelNode
 
 
 class _Untraced(Runnable[Any, Any]):
     """LangGraph still schedules the node, and applies its writes, as a step of the graph."""
 
-    def __init__(self, traced: Runnable[Any, Any], node: PregelNode) -> None:
+    def __init__(self, traced: Runnable[Any, Any], node: "PregelNode") -> None:
         self._traced = traced
         self._work = node.bound
         self._writers = node.flat_writers

@@ -11,7 +11,7 @@ from judgegraph.nodes.outcome import Update
 from judgegraph.nodes.state import CoreState, case_of
 from judgegraph.nodes.tally import Tally, plain
 from judgegraph.runtime.digest import source_digest
-from judgegraph.schema.case import Case
+from judgegraph.schema.case import Case, value_at
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import Claim, Usage
 from judgegraph.text import passages, remarks, sentences
@@ -88,14 +88,14 @@ class ClaimNodes:
         return sources_of(case, self.contexts_from, with_arguments=is_a_model)
 
     def _as_judged(self, case: Case, sources: list[Source]) -> tuple[Case, list[str]]:
-        changes = {} if self.field == "output" else {"output": case.lookup(self.field)}
+        changes = {} if self.field == "output" else {"output": value_at(case, self.field)}
         if sources or self.contexts_from == "trace":
             changes["contexts"] = [source.text for source in sources]
         judged = case.model_copy(update=changes) if changes else case
         return judged, [source.kind for source in sources]
 
     def _plan(self, case: Case) -> Update:
-        claims = split_claims(case.lookup(self.field) or "")
+        claims = split_claims(value_at(case, self.field) or "")
         judged, _ = self._as_judged(case, self._with_the_run(case))
         if has_context(judged) and not all(states_nothing(claim.text) for claim in claims):
             return {"claims": plain(claims)}

@@ -16,7 +16,7 @@ from judgegraph.nodes.finding import as_update, without_blocking
 from judgegraph.nodes.outcome import Update, abstained, decided, faulted
 from judgegraph.nodes.rubric import RubricNodes, plan_for
 from judgegraph.nodes.state import ParentState, case_of
-from judgegraph.schema.case import Case
+from judgegraph.schema.case import Case, value_at
 from judgegraph.schema.criterion import PASS_OR_FAIL, Category, Criterion
 from judgegraph.schema.errors import ConfigError, Fault
 from judgegraph.schema.trace import exchanges_of
@@ -43,7 +43,7 @@ class ExpectationNodes:
 
     def inspect(self, case: Case) -> None:
         for name, ask, part in self._tasks(case):
-            if part is not None and part.lookup(ask.needs) is None:
+            if part is not None and value_at(part, ask.needs) is None:
                 raise ConfigError(f"expected: {name} needs the case's {ask.needs}, or a target.")
             if isinstance(ask.check, Grader):
                 self._rubric(ask.check)

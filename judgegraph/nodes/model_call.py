@@ -16,7 +16,7 @@ from judgegraph.llm.reply import InvalidReply
 from judgegraph.nodes.state import case_of
 from judgegraph.runtime.digest import digest
 from judgegraph.runtime.fingerprint import Fingerprint
-from judgegraph.schema.case import case_paths
+from judgegraph.schema.case import case_paths, value_at
 from judgegraph.schema.errors import ConfigError, explain
 from judgegraph.schema.plain import PlainCopier
 from judgegraph.schema.trace import Trace
@@ -58,7 +58,7 @@ class ModelCall(Generic[Reply]):
         case = case_of(state)
         if not self._allow_self_evaluation:
             refuse_own_output(self._client.name, case)
-        shown = {path: case.lookup(path) for path in self._show}
+        shown = {path: value_at(case, path) for path in self._show}
         shown = {name: _readable(value) for name, value in (shown | values).items()}
         prompt = self._template.render(
             self._schema,

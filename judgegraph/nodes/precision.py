@@ -9,7 +9,7 @@ from judgegraph.nodes.outcome import Outcome, Update, abstained, decided, faulte
 from judgegraph.nodes.rubric import RubricNodes
 from judgegraph.nodes.state import State, case_of
 from judgegraph.runtime.calling import in_parallel
-from judgegraph.schema.case import Case
+from judgegraph.schema.case import Case, filled
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import Usage
 from judgegraph.text.passages import source_name
@@ -58,7 +58,7 @@ class PrecisionNodes:
             if faults:
                 raise faults[0]
             if context.strip():
-                shown = {**case.filled(self.rubric.brief.showing.paths), "output": context}
+                shown = {**filled(case, self.rubric.brief.showing.paths), "output": context}
                 update = await self.rubric.reason({"material": {"shown": shown}})
         except Fault as fault:
             faults.append(fault)

@@ -8,6 +8,7 @@ from typing import Any
 from judgegraph.nodes.outcome import Outcome, Update, abstained, decided, faulted
 from judgegraph.schema.errors import Fault
 from judgegraph.stats.voting import Count, exact
+from judgegraph.text.plurals import counted
 
 
 class Votes:
@@ -84,12 +85,12 @@ class Votes:
         for vote in self.all:
             groups[self.label_of(vote) or vote["status"]].append(vote)
         is_weighted = any(_weight(vote) != 1 for vote in self.all)
-        parts = (
-            f"{len(votes)} {view}" + f" (weight {sum(map(_weight, votes)):g})" * is_weighted
-            for view, votes in sorted(groups.items(), key=lambda group: -len(group[1]))
-        )
+        parts = []
+        for view, votes in sorted(groups.items(), key=lambda group: -len(group[1])):
+            weight = f" (weight {sum(map(_weight, votes)):g})" if is_weighted else ""
+            parts.append(f"{len(votes)} {view}{weight}")
         rounds = self.round - 1
-        after = f" after {rounds} round{'s' * (rounds > 1)} of discussion" if rounds else ""
+        after = f" after {counted(rounds, 'round')} of discussion" if rounds else ""
         return f"Votes{after}: {', '.join(parts)}."
 
     def _label_among(self, side: Sequence[Outcome]) -> str | None:

@@ -14,7 +14,6 @@ from judgegraph.pages.highlights import pieces_of
 from judgegraph.production.trends import rates_in
 from judgegraph.runs.rates import ABOUT_MEMBERS
 from judgegraph.runs.wording import (
-    counted,
     dollars,
     moment,
     name_of,
@@ -23,6 +22,7 @@ from judgegraph.runs.wording import (
     with_interval,
 )
 from judgegraph.schema.verdict import Verdict
+from judgegraph.text.plurals import counted
 
 
 def render(page: str, /, **values: Any) -> str:

@@ -32,8 +32,8 @@ from judgegraph.runs.progress import Advance
 from judgegraph.runs.runner import STOPPED, Runner
 from judgegraph.runs.stored_ledger import StoredLedger
 from judgegraph.runs.tables import jobs
-from judgegraph.runs.wording import counted
 from judgegraph.schema.errors import ConfigError, Fault, StoreError, StoreUnavailable
+from judgegraph.text.plurals import counted
 
 _BATCH = 100
 _LOOK_SECONDS = 0.5

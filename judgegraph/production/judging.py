@@ -14,7 +14,7 @@ from langgraph.types import Command
 from sqlalchemy import Connection, update
 
 from judgegraph.graphs.host import PAUSE_TOGETHER
-from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.judge import Judge, for_a_run
 from judgegraph.llm.controls import CONFIG_KEY, Controls
 from judgegraph.llm.failures import STOPS_A_RUN
 from judgegraph.nodes.outcome import decided
@@ -31,7 +31,6 @@ from judgegraph.runs.suite import Suite
 from judgegraph.runs.summary import TARGET_ERROR, errors_in
 from judgegraph.runs.tables import runs
 from judgegraph.runs.telemetry import evaluation, note_outage
-from judgegraph.runs.wording import counted
 from judgegraph.runtime.digest import digest
 from judgegraph.runtime.pacing import shared_turns
 from judgegraph.runtime.units import DAY
@@ -39,6 +38,7 @@ from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.trace import CRASHES
 from judgegraph.schema.verdict import CaseVerdict, Error
+from judgegraph.text.plurals import counted
 
 # These are the provider's trouble and not the case's, so a later attempt may get a verdict.
 _OUTAGES = STOPS_A_RUN | {"rate_limit", "server", "timeout", "connection"}
@@ -67,7 +67,7 @@ class Judging:
         self._one_suspect = asyncio.Lock()
         self._suite = suite
         self._judges = judges
-        self._for_a_run = {route: judge.for_a_run() for route, judge in judges.items()}
+        self._for_a_run = {route: for_a_run(judge) for route, judge in judges.items()}
         self._queue = queue
         self._store = queue.store
         self._worker = worker

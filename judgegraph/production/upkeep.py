@@ -15,7 +15,7 @@ from judgegraph.production.tallies import note_depth
 from judgegraph.runs.suite import Production
 from judgegraph.runs.tables import jobs
 from judgegraph.runs.telemetry import report_depth
-from judgegraph.runs.wording import counted
+from judgegraph.text.plurals import counted
 
 _AT_ONCE = 500
 _SURVEY_SECONDS = 5

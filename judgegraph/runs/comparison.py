@@ -5,9 +5,10 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from judgegraph.runs.baseline import Result, Results
-from judgegraph.runs.wording import counted, some_of
+from judgegraph.runs.wording import some_of
 from judgegraph.stats.intervals import Estimate
 from judgegraph.stats.paired import paired_difference, paired_p_value
+from judgegraph.text.plurals import counted
 
 SIGNIFICANCE = 0.05
 

@@ -14,8 +14,9 @@ from judgegraph.runs.printing import COLOURS, LINE_CHARS, indented, item, line, 
 from judgegraph.runs.rates import ABOUT_MEMBERS, rates_of
 from judgegraph.runs.report import Report
 from judgegraph.runs.summary import TARGET_ERROR, Summary
-from judgegraph.runs.wording import ENDINGS, counted, name_of, percent, spending
+from judgegraph.runs.wording import ENDINGS, name_of, percent, spending
 from judgegraph.schema.verdict import CaseVerdict, Evidence, Usage, Verdict
+from judgegraph.text.plurals import counted
 
 _NOT_KEPT = "(its text was not kept)"
 _NOTHING_SPENT = spending(Usage())

@@ -65,10 +65,19 @@ def evaluate(
         max_tokens=max_tokens,
         max_cost_usd=max_cost_usd,
     )
-    given: dict[str, Any] = {"name": name, "fields": fields or {}, "gates": gates or ()}
-    given |= {"target": target, "repeats": repeats, "timeout": timeout}
-    given |= {"baseline": baseline, "random_labels": random_labels}
-    plan = make_plan(data, judges, RunSettings(**given, limits=limits, content=content), limit)
+    settings: dict[str, Any] = {
+        "name": name,
+        "fields": fields or {},
+        "gates": gates or (),
+        "baseline": baseline,
+        "random_labels": random_labels,
+        "limits": limits,
+        "content": content,
+        "target": target,
+        "repeats": repeats,
+        "timeout": timeout,
+    }
+    plan = make_plan(data, judges, RunSettings(**settings), limit)
     return execute(plan, store, cache=cache, fresh=fresh, progress=progress)
 
 

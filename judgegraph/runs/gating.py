@@ -7,7 +7,8 @@ from statistics import fmean
 from judgegraph.runs.comparison import SIGNIFICANCE, Change
 from judgegraph.runs.gates import COULD_NOT_JUDGE, FELL_SHORT, Gate, GateResult
 from judgegraph.runs.slices import Slice, Slices
-from judgegraph.runs.wording import counted, dollars, percent, with_interval
+from judgegraph.runs.wording import dollars, percent, with_interval
+from judgegraph.text.plurals import counted
 
 # An exit code and its message.
 Finding = tuple[int, str]

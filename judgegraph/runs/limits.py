@@ -25,9 +25,12 @@ class Limits(Settings):
     def passed_by(self, usage: Usage) -> str | None:
         amounts = {"max_calls": usage.calls, "max_tokens": usage.tokens, "max_cost_usd": usage.cost}
         for name, amount in amounts.items():
-            limit = getattr(self, name)
-            if limit is not None and (amount is None or amount > limit):
-                return f"{name} ({limit:,})" + ", as its price is unknown" * (amount is None)
+            if (limit := getattr(self, name)) is None:
+                continue
+            if amount is None:
+                return f"{name} ({limit:,}), as its price is unknown"
+            if amount > limit:
+                return f"{name} ({limit:,})"
         return None
 
     def refusal(self, spent: Usage, in_flight: int, most: Usage) -> str | None:

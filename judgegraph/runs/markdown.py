@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from judgegraph.runs.failures import newly_failing
 from judgegraph.runs.rates import Rates, rates_of
 from judgegraph.runs.report import Report
-from judgegraph.runs.wording import ENDINGS, counted, name_of, on_one_line, spending
+from judgegraph.runs.wording import ENDINGS, name_of, on_one_line, spending
+from judgegraph.text.plurals import counted
 
 _MARKS = {0: "✅", 1: "❌", 3: "⚠️"}
 _CASES_NAMED = 5

@@ -1,6 +1,6 @@
 """Plan: a run whose setup has been checked, and on which nothing has been spent yet."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +11,8 @@ from pydantic import Field
 
 from judgegraph.datasets.dataset import Dataset
 from judgegraph.datasets.survey import Demands, Need
-from judgegraph.graphs.judge import Judge, require_judge
+from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.members import named_judges
 from judgegraph.runs.baseline import Results, read_baseline
 from judgegraph.runs.content import Content
 from judgegraph.runs.gates import Gate, check_names
@@ -25,7 +26,7 @@ from judgegraph.schema.errors import ConfigError, Fault, unknown
 from judgegraph.schema.settings import Settings
 from judgegraph.schema.trace import Trace
 from judgegraph.schema.verdict import Usage
-from judgegraph.targets.target import Target, as_target
+from judgegraph.targets.application import Application
 
 # For a judge that reads other columns than the rest do, how it sees a case.
 Views = Mapping[str, Callable[[Case], Case]]
@@ -56,7 +57,7 @@ class Plan:
     dataset: Dataset
     cases: int
     judges: dict[str, Judge]
-    target: Target | None
+    target: Application | None
     views: Views
     # The cases to judge, if not all of the dataset's.
     chosen: Sequence[Case] | None = None
@@ -114,7 +115,7 @@ def make_plan(
         judge.spec.refresh_version()  # In a notebook, a check's helper may have been edited.
     require_prices(named, settings.limits)
 
-    target = None if settings.target is None else as_target(settings.target)
+    target = None if settings.target is None else Application(settings.target)
     dataset = Dataset(data, settings.fields, limit)
     plan = Plan(settings, dataset, 0, named, target, views or {})
     plan = replace(plan, cases=dataset.check(_demands(plan)))
@@ -146,15 +147,13 @@ def _random_labels(plan: Plan) -> dict[str, dict[str, bool]]:
         example = f"{{{next(iter(plan.judges))}: {given}}}"
         raise ConfigError(f"random_labels: Say which judge they are for, as in {example}.")
     sources = given if isinstance(given, dict) else dict.fromkeys(plan.judges, given)
-    for name in sources.keys() - plan.judges.keys():
-        raise ConfigError(f"random_labels: {unknown('judge', name, plan.judges)}")
     is_whole = plan.dataset.limit is None
     labels = {}
     for name, source in sources.items():
-        meaning, wanted = (
-            Meaning(scale_of(plan.judges[name].spec)),
-            {"judge": name, "queue": "random"},
-        )
+        if name not in plan.judges:
+            raise ConfigError(f"random_labels: {unknown('judge', name, plan.judges)}")
+        meaning = Meaning(scale_of(plan.judges[name].spec))
+        wanted = {"judge": name, "queue": "random"}
         labels[name] = labelled(plan.dataset, source, meaning, wanted, is_whole)
     return labels
 
@@ -185,17 +184,8 @@ def _demands(plan: Plan) -> Demands:
 
 
 def _by_name(judges: Any) -> dict[str, Judge]:
-    pairs: Iterable[tuple[Any, Any]]
-    if isinstance(judges, Mapping):
-        pairs = judges.items()
-    else:
-        is_several = isinstance(judges, Iterable) and not isinstance(judges, str)
-        pairs = ((None, judge) for judge in (judges if is_several else [judges]))
-
     named: dict[str, Judge] = {}
-    for name, judge in pairs:
-        require_judge(judge)
-        name = judge.spec.name if name is None else str(name)
+    for name, judge in named_judges(judges):
         if name in named:
             raise ConfigError(f"Two judges are named {name!r}. Give one another name=.")
         named[name] = judge

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from judgegraph.runs.summary import Summary
-from judgegraph.runs.wording import counted, percent, with_interval
+from judgegraph.runs.wording import percent, with_interval
 from judgegraph.stats.intervals import wilson_interval
+from judgegraph.text.plurals import counted
 
 ABOUT_MEMBERS = (
     "Members are counted as they voted alone, before any discussion. A meta-judge counts only "

@@ -7,6 +7,7 @@ from itertools import count
 
 from langchain_core.runnables import RunnableConfig
 
+from judgegraph.graphs.judge import for_a_run
 from judgegraph.llm.controls import CONFIG_KEY, Cache, Controls
 from judgegraph.llm.failures import STOPS_A_RUN
 from judgegraph.nodes.outcome import Update, decided, faulted
@@ -20,7 +21,7 @@ from judgegraph.runtime.digest import digest
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import CaseVerdict, Error, Verdict
-from judgegraph.targets.target import Target
+from judgegraph.targets.application import Application
 from judgegraph.targets.trial import produce
 
 _Work = Callable[[], Awaitable[None]]
@@ -37,7 +38,7 @@ class Runner:
         self.stopped: str | None = None
         self.reused_outputs = 0
         self._plan = plan
-        self._judges = {name: judge.for_a_run() for name, judge in judges.items()}
+        self._judges = {name: for_a_run(judge) for name, judge in judges.items()}
         self._identity = plan.target.identity() if plan.target else {}
         self._target_hash = plan.target and plan.target.code_hash()
         self._ledger = ledger
@@ -72,7 +73,7 @@ class Runner:
         for position, (name, judge) in enumerate(self._judges.items(), start):
             yield Job(position, self._plan.as_seen_by(name, case), name, judge, repeat, given)
 
-    async def _try(self, target: Target, start: int, case: Case, repeat: int | None) -> None:
+    async def _try(self, target: Application, start: int, case: Case, repeat: int | None) -> None:
         timeout = self._plan.settings.timeout
         key = digest([case.model_dump_json(), repeat, self._identity, self._target_hash, timeout])
         produced = self._ledger.earlier_output(key)

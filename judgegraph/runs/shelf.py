@@ -9,7 +9,7 @@ from typing import Any
 
 from judgegraph.criteria.brief import Brief
 from judgegraph.graphs.catalogue import find_type, options_of
-from judgegraph.graphs.judge import Judge
+from judgegraph.graphs.judge import Judge, for_a_run
 from judgegraph.runs.drafts import Draft
 from judgegraph.runs.review.feedback import Feedback, all_feedback, last_word
 from judgegraph.runs.review.promotion import as_an_example, obstacle
@@ -43,7 +43,7 @@ class Edition:
 
     @cached_property
     def runnable(self) -> Judge:
-        return self.judge.for_a_run()
+        return for_a_run(self.judge)
 
 
 class Shelf:

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from judgegraph.schema.verdict import CaseVerdict, Usage
+from judgegraph.text.plurals import counted
 
 ENDINGS = {0: "Passed.", 1: "Quality fell short.", 3: "Could not judge."}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some_of(names: Sequence[str], most: int) -> str:

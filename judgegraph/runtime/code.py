@@ -31,7 +31,10 @@ def text_of(value: FunctionType | type) -> Any:
     if isinstance(value, type):
         return _source(value)
     code = value.__code__
-    return (code.co_name != "<lambda>" and _source(code)) or _bytecode(code)
+    if code.co_name == "<lambda>":
+        return _bytecode(code)
+    # `inspect` would unwrap a function, and looks through every module for bare code.
+    return _source(code if hasattr(value, "__wrapped__") else value) or _bytecode(code)
 
 
 def values_used_by_function(function: FunctionType) -> dict[str, Any]:
@@ -111,7 +114,7 @@ def _constant(value: Any) -> Any:
     return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
 
 
-def _source(value: CodeType | type) -> str | None:
+def _source(value: CodeType | FunctionType | type) -> str | None:
     try:
         return inspect.getsource(value)
     except (OSError, TypeError):

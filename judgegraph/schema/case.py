@@ -58,22 +58,24 @@ class Case(Settings):
         return _shown_by(plain["trace"]) | plain if "trace" in plain else plain
 
     @classmethod
-    def explain_unknown_key(cls, key: str) -> str:
+    def _explain_unknown_key(cls, key: str) -> str:
         field = key.removesuffix("s")
         if meant := field if field in cls.model_fields else field_resembling(key):
             return f"Unknown key {key!r}. Did you mean {meant!r}?"
-        return f"{super().explain_unknown_key(key)} Other data goes in 'metadata'."
+        return f"{super()._explain_unknown_key(key)} Other data goes in 'metadata'."
 
-    def lookup(self, path: str) -> Any:
-        """The value of a field, or of `metadata.KEY`. None when the case has none."""
-        field, _, key = path.partition(".")
-        value = getattr(self, field)
-        return (value or {}).get(key) if key else value
 
-    def filled(self, paths: Iterable[str]) -> dict[str, Any]:
-        """The values of those paths that are neither absent nor blank."""
-        values = {path: self.lookup(path) for path in paths}
-        return {path: v for path, v in values.items() if v is not None and str(v).strip()}
+def value_at(case: Case, path: str) -> Any:
+    """The value of a field, or of `metadata.KEY`. None when the case has none."""
+    field, _, key = path.partition(".")
+    value = getattr(case, field)
+    return (value or {}).get(key) if key else value
+
+
+def filled(case: Case, paths: Iterable[str]) -> dict[str, Any]:
+    """The values of those paths that are neither absent nor blank."""
+    values = {path: value_at(case, path) for path in paths}
+    return {path: v for path, v in values.items() if v is not None and str(v).strip()}
 
 
 def case_paths(paths: Iterable[str]) -> list[str]:

@@ -20,14 +20,14 @@ class Settings(BaseModel):
         def __init__(self, /, **values: Any) -> None:
             for key in values:
                 if key not in type(self).model_fields:
-                    raise ConfigError(self.explain_unknown_key(key))
+                    raise ConfigError(self._explain_unknown_key(key))
             try:
                 super().__init__(**values)
             except ValidationError as error:
                 raise ConfigError(explain(error)) from None
 
     @classmethod
-    def explain_unknown_key(cls, key: str) -> str:
+    def _explain_unknown_key(cls, key: str) -> str:
         if key in ("api_key", "key") and "api_key_env" in cls.model_fields:
             return "Keep the key in an environment variable, and name that in 'api_key_env'."
         return unknown("key", key, cls.model_fields)

@@ -47,6 +47,7 @@ from judgegraph import (
 )
 from judgegraph.integrations import JudgeMiddleware
 from judgegraph.stats.repeats import pass_at_k, pass_hat_k
+from judgegraph.targets.application import Application
 from judgegraph.testing import Reply, ScriptedModel, calling, labelled
 
 HI = [{"input": "Hi"}]
@@ -625,7 +626,7 @@ def test_free_metadata_is_no_setting_and_history_may_have_another_name():
 def test_an_agents_prompt_model_and_tools_are_in_its_hash():
     def hash_of(tools=(refund,), name="a", **options):
         agent = create_agent(ScriptedModel("x", model_name=name), list(tools), **options)
-        return Target(app=agent).code_hash()
+        return Application(agent).code_hash()
 
     assert (
         len(

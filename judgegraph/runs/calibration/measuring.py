@@ -21,10 +21,10 @@ from judgegraph.runs.calibration.suggestions import (
 )
 from judgegraph.runs.marks import Mark
 from judgegraph.runs.summary import TARGET_ERROR
-from judgegraph.runs.wording import counted
 from judgegraph.schema.errors import ConfigError
 from judgegraph.schema.verdict import Status, Verdict
 from judgegraph.stats.agreement import Confusion, auroc_estimate
+from judgegraph.text.plurals import counted
 
 _DISAGREEMENTS = 10
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from judgegraph.runs.wording import counted, percent, with_interval
+from judgegraph.runs.wording import percent, with_interval
 from judgegraph.schema.verdict import Status
 from judgegraph.stats.intervals import Estimate
+from judgegraph.text.plurals import counted
 
 
 class Disagreement(BaseModel):

@@ -18,9 +18,9 @@ from judgegraph.runs.review.feedback import Feedback, all_feedback, last_word
 from judgegraph.runs.review.scale import scale_of
 from judgegraph.runs.setup import Setup
 from judgegraph.runs.store import Store
-from judgegraph.runs.wording import counted
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError, unknown
+from judgegraph.text.plurals import counted
 
 _AT_ONCE = 500
 

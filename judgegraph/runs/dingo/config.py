@@ -20,7 +20,7 @@ class Section(Settings):
         return without_nulls(values) if isinstance(values, dict) else values
 
     @classmethod
-    def explain_unknown_key(cls, key: str) -> str:
+    def _explain_unknown_key(cls, key: str) -> str:
         return f"judgegraph lacks this option of Dingo's. {unknown('key', key, cls.model_fields)}"
 
 

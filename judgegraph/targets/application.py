@@ -1,0 +1,73 @@
+"""Application: a target that has been imported, and is ready to be called."""
+
+import inspect
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from langgraph.graph import StateGraph
+
+from judgegraph.runtime.digest import digest
+from judgegraph.runtime.fingerprint import Fingerprint
+from judgegraph.runtime.importing import import_attribute
+from judgegraph.schema.case import Case
+from judgegraph.schema.errors import ConfigError
+from judgegraph.targets.callers import Caller
+from judgegraph.targets.functions import FunctionCaller
+from judgegraph.targets.runnables import RunnableCaller
+from judgegraph.targets.script import script_of
+from judgegraph.targets.target import Target
+
+
+class Application:
+    def __init__(self, given: Any) -> None:
+        """`given` is a `Target`, a dict of its options, or just its `app`."""
+        try:
+            target = Target(**given) if isinstance(given, dict) else given
+            self._target = target if isinstance(target, Target) else Target(app=given)
+            self.caller = _caller_for(self._target)
+        except ConfigError as error:
+            raise ConfigError(f"target: {error}") from error
+
+    def identity(self) -> dict[str, str | None]:
+        """Its name, version and model, for the trace."""
+        target = self._target
+        written = target.app.rpartition(":")[2] if isinstance(target.app, str) else None
+        return {
+            "name": target.name or written or self.caller.name,
+            "version": target.version or self.code_hash()[:16],
+            "model": target.model,
+        }
+
+    def code_hash(self) -> str:
+        """Of its own file and the user's functions that it reaches, but not of their data."""
+        resume = self._target.resume
+        code = Fingerprint((*self.caller.code, resume), with_data=False)()
+        return digest([code, self._source(), None if callable(resume) else repr(resume)])
+
+    def inspect(self, case: Case) -> None:
+        self.caller.inspect(script_of(case))
+
+    def _source(self) -> str | None:
+        if not isinstance(path := self._target.app, str):
+            return None
+        with suppress(OSError, TypeError, KeyError):
+            file = inspect.getfile(sys.modules[path.partition(":")[0]])
+            return Path(file).read_bytes().hex()
+        return None
+
+
+def _caller_for(target: Target) -> Caller:
+    app = import_attribute(target.app) if isinstance(target.app, str) else target.app
+    if isinstance(app, StateGraph):
+        raise ConfigError("The graph is not compiled. Give what its compile() returns.")
+    if isinstance(app, Runnable):
+        return RunnableCaller(app, target.resume)
+    if not callable(app) or isinstance(app, type):
+        found = "class" if isinstance(app, type) else type(app).__name__
+        raise ConfigError(f"Expected a function, a Runnable or a compiled graph, found a {found}.")
+    if target.resume is not None:
+        raise ConfigError("`resume` is only for a compiled graph.")
+    return FunctionCaller(app)
