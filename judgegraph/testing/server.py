@@ -6,6 +6,7 @@ import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from judgegraph.testing.script import Reply, Request, Script, rough_tokens
 
@@ -64,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body := self.rfile.read(length)) < length:
             raise ConnectionResetError
         request = Request(json.loads(body), {k.lower(): v for k, v in self.headers.items()})
-        if self.path.partition("?")[0] == "/v1/chat/completions":
+        if urlsplit(self.path).path == "/v1/chat/completions":
             reply, content = self.server.script.play(request)
         else:
             reply, content = Reply(status=404), f"No such path: {self.path}"

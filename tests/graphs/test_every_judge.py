@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -79,6 +80,22 @@ def test_it_is_a_compiled_graph_that_runs_in_every_way(make):
     assert list(judge.stream(BAD))[-1]["verdict"]["verdict"].status == "fail"
     assert (RunnableLambda(lambda _: BAD) | judge).invoke(0)["verdict"].status == "fail"
     assert judge.invoke(GOOD, {"recursion_limit": 1})["verdict"].status == "pass"
+
+
+def test_a_listener_hears_each_node_and_changes_no_verdict(make):
+    class Listener(BaseCallbackHandler):
+        def on_chain_start(self, serialized, inputs, *, name, **kwargs):
+            heard.add(name)
+
+    async def nodes_and_verdict(config):
+        updates = [update async for update in judge.astream(BAD, config)]
+        verdict = updates[-1]["verdict"]["verdict"]
+        return {node for update in updates for node in update}, verdict.status, verdict.reason
+
+    judge, heard = make(), set()
+    unheard = asyncio.run(nodes_and_verdict(None))
+    assert asyncio.run(nodes_and_verdict({"callbacks": [Listener()]})) == unheard
+    assert {"verdict"} < unheard[0] <= heard
 
 
 def test_it_works_inside_a_running_loop(make):

@@ -1,6 +1,7 @@
 """Servers that refuse, stall and fail, over real connections."""
 
 import json
+import os
 import socket
 import time
 
@@ -59,6 +60,18 @@ def test_a_listener_hears_the_call_and_changes_nothing_that_is_sent(serve):
     assert first.headers["x-team"] == second.headers["x-team"] == "evals"
     assert first.headers["authorization"] == second.headers["authorization"] == f"Bearer {KEY}"
     assert unheard.usage.tokens == heard.usage.tokens > 0
+
+
+def test_the_proxy_of_the_environment_is_used(serve, python):
+    (server, _), (proxy, _) = serve(PASS), serve(labelled("fail"))
+    program = (
+        "from judgegraph import Model, rubric\n"
+        f"judge = rubric('It is polite.', Model(model='m', base_url='{server.url}'))\n"
+        "print(judge.invoke({'output': 'Thank you.'})['verdict'].status)"
+    )
+    direct = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    ended = python("-c", program, env=direct | {"HTTP_PROXY": proxy.url.removesuffix("/v1")})
+    assert (ended.stdout, ended.stderr, server.requests) == ("fail\n", "", [])
 
 
 @pytest.mark.parametrize(
