@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psycopg
-from client_cpu import CRITERION
+from peers.work import CRITERION
 from processes import cpu_seconds
 
 from judgegraph.testing import Reply, Request, ScriptedServer, labelled

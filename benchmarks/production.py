@@ -12,8 +12,8 @@ import time
 from collections.abc import Callable
 from statistics import median, quantiles
 
-from client_cpu import make_cases
 from cluster import Cluster, cluster
+from peers.work import make_cases
 from processes import cpu_seconds, idle_seconds, megabytes
 
 from judgegraph import Monitor

@@ -23,7 +23,7 @@ from statistics import median, quantiles
 
 import aiohttp
 import httpx
-from client_cpu import CRITERION, make_cases
+from peers.work import CRITERION, make_cases
 from processes import cpu_seconds
 
 from judgegraph import evaluate, hallucination

@@ -19,7 +19,7 @@ Case = dict[str, Any]
 Side = Callable[[str, str, list[Case], int], int]
 
 
-def make_cases(count: int, first: int) -> list[Case]:
+def make_cases(count: int, first: int = 0) -> list[Case]:
     """Five sentences against 2,500 characters. No two cases share a text, so no cache can help."""
     cases = []
     for number in range(first, first + count):
