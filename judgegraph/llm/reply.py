@@ -19,6 +19,13 @@ class InvalidReply(Exception):
     """The reply cannot be used. The message tells the model what to mend."""
 
 
+class _Conflict:
+    """Stands for a key that was given two different values, and fails every validation."""
+
+    def __repr__(self) -> str:
+        return "two different values"
+
+
 def read_object(reply: str, judged_text: str) -> dict[str, Any]:
     """The reply's own object: not a draft from its thinking, nor one quoted from the case."""
     if len(reply) > MAX_REPLY_CHARS:
@@ -88,7 +95,6 @@ def _after_thinking(reply: str, judged_text: str) -> list[dict[str, Any] | None]
 
 def _scan(text: str) -> Iterator[dict[str, Any] | str | None]:
     """In order: each object, None for a broken one, and each thinking tag outside the objects."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_conflicts, strict=False)
     position = wasted = 0
     while start := _OBJECT_OR_TAG.search(text, position):
         position = start.end()
@@ -96,7 +102,7 @@ def _scan(text: str) -> Iterator[dict[str, Any] | str | None]:
             yield start[0]
             continue
         try:
-            found, position = decoder.raw_decode(text, start.start())
+            found, position = _object_at(text, start.start())
         except (ValueError, RecursionError) as error:
             reached = error.pos if isinstance(error, json.JSONDecodeError) else len(text)
             found, wasted = None, wasted + max(reached - start.start(), _LEAST_WASTE)
@@ -105,12 +111,22 @@ def _scan(text: str) -> Iterator[dict[str, Any] | str | None]:
             return
 
 
-def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if found.setdefault(key, value) is not value and found[key] != value:
-            raise ValueError(f"The key {key!r} has two different values.")
-    return found
+def _object_at(text: str, start: int) -> tuple[dict[str, Any], int]:
+    """The object and its end. A conflict spoils one of its own keys, or if deeper, all of it."""
+    with_conflicts = []
+
+    def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if found.setdefault(key, value) is not value and found[key] != value:
+                found[key] = _Conflict()
+                with_conflicts.append(found)
+        return found
+
+    found, end = json.JSONDecoder(object_pairs_hook=as_dict, strict=False).raw_decode(text, start)
+    if any(each is not found for each in with_conflicts):
+        raise ValueError("A key has two different values.")
+    return found, end
 
 
 def _stands_in(judged_text: str, answer: dict[str, Any]) -> bool:
@@ -123,7 +139,7 @@ def _stands_in(judged_text: str, answer: dict[str, Any]) -> bool:
         return False
     # Also with tidied quotes or stops, with its keys in another order, or inside another object.
     letters = _letters(judged_text)
-    pairs = (json.dumps(pair, ensure_ascii=False) for pair in answer.items())
+    pairs = (json.dumps(pair, ensure_ascii=False, default=repr) for pair in answer.items())
     return all(_letters(pair) in letters for pair in pairs)
 
 

@@ -72,7 +72,8 @@ def test_every_verdict_comes_back_with_every_field(made, client):
     for run, position, body in made("SELECT run_id, position, body FROM verdicts"):
         then, now = json.loads(body), client.get(f"/v1/verdicts/r{run}-{position}").json()
         statuses.add(now["status"])
-        del then["case_id"], then["repeat"]  # They are its place in a run, which the page gives.
+        for field in ("case_id", "repeat"):  # They are its place in a run, which the page gives.
+            then.pop(field, None)
         assert holds(now, then), (now, then)
         assert client.get(f"/verdicts/r{run}-{position}").status_code == 200
     assert statuses == {"pass", "fail", "abstain", "error"}
