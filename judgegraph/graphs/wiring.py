@@ -10,7 +10,6 @@ from langgraph.types import Checkpointer
 
 from judgegraph.graphs.judge import REFUSAL, Judge
 from judgegraph.graphs.spec import Spec
-from judgegraph.graphs.untraced import skip_idle_tracing
 from judgegraph.nodes.memory import Memory
 from judgegraph.nodes.outcome import Update
 from judgegraph.nodes.routes import VERDICT, Router, Routes
@@ -23,7 +22,6 @@ from judgegraph.schema.case import Case
 Graph = StateGraph[Any, Any, Any, Any]
 # The verdict node, a step in which to report an overrun, and one that LangGraph wants to spare.
 _STEPS_TO_END = 3
-_WITH_USERS_NODES = ("check", "graph")
 
 
 class Reasoning(Protocol):
@@ -102,8 +100,6 @@ def _admitting(spec: Spec, memory: Memory, max_iterations: int) -> Admit:
 def _compiled(wired: Graph, spec: Spec, checkpointer: Checkpointer, steps: int) -> Judge:
     # False, unlike None, also keeps a judge out of its host's checkpoints.
     compiled = wired.compile(checkpointer=checkpointer or False, name=spec.name)
-    if spec.type not in _WITH_USERS_NODES:
-        skip_idle_tracing(compiled)
     return Judge(spec=spec, **vars(compiled.with_config(recursion_limit=steps + _STEPS_TO_END)))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import aiohttp
 import httpx2
 import openai
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.globals import get_debug
 from langchain_core.messages import SystemMessage
 from langchain_core.runnables.config import var_child_runnable_config
@@ -20,7 +21,6 @@ from pydantic import SecretStr
 from pydantic_core import to_json
 
 from judgegraph.llm.completion import Completion, from_response
-from judgegraph.runtime.listening import has_listeners
 from judgegraph.runtime.loop import close_with
 
 _NOT_FOR_THE_BODY = frozenset({"extra_headers", "extra_query", "timeout", "response_format"})
@@ -45,7 +45,9 @@ class DirectSender:
     def is_watched(self) -> bool:
         if self._chat.callbacks or self._chat.verbose or get_debug():
             return True
-        return has_listeners(var_child_runnable_config.get())
+        # A graph gives its nodes a manager with every handler, those of the environment too.
+        manager = (var_child_runnable_config.get() or {}).get("callbacks")
+        return not isinstance(manager, BaseCallbackManager) or bool(manager.handlers)
 
     async def send(
         self, system: str, user: str, response_format: dict[str, Any] | None, limit: dict[str, int]
