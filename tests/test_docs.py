@@ -154,6 +154,11 @@ def test_every_type_of_judge_and_tool_and_every_key_of_a_suite_is_in_the_manual(
     assert [name for name in names if not re.search(f"`{name}[`(]", manual)] == []
 
 
+def test_the_readme_s_table_has_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES[0].read_text("utf-8"), re.M)
+    assert sorted(ROOT / page for page in listed) == PAGES[1:]
+
+
 def test_the_example_with_a_model_passes(url, python):
     result = python("examples/with_a_model.py", "my-model", url)
     assert (result.returncode, result.stderr) == (0, "")
