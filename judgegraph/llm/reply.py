@@ -43,7 +43,8 @@ def read_object(reply: str, judged_text: str) -> dict[str, Any]:
         raise InvalidReply("The reply was not valid JSON, or gave one key two different values.")
     if any(other != answer for other in objects):
         raise InvalidReply("The reply held several different JSON objects. Give only your own.")
-    if answer and _stands_in(judged_text, answer):
+    usable = {key: value for key, value in answer.items() if not isinstance(value, _Conflict)}
+    if usable and _stands_in(judged_text, usable):
         raise InvalidReply("The reply repeated an object from the material. Give your own.")
     return answer
 
@@ -133,13 +134,15 @@ def _stands_in(judged_text: str, answer: dict[str, Any]) -> bool:
     if "{" not in judged_text:
         return False
     has_its_keys = len(answer) <= _MOST_KEYS and all(key in judged_text for key in answer)
-    if (has_its_keys or "\\u" in judged_text) and answer in _scan(judged_text):
-        return True
+    if has_its_keys or "\\" in judged_text:  # An escape can hide a key.
+        objects = (found for found in _scan(judged_text) if isinstance(found, dict))
+        if any(answer.items() <= found.items() for found in objects):
+            return True
     if not has_its_keys:
         return False
     # Also with tidied quotes or stops, with its keys in another order, or inside another object.
     letters = _letters(judged_text)
-    pairs = (json.dumps(pair, ensure_ascii=False, default=repr) for pair in answer.items())
+    pairs = (json.dumps(pair, ensure_ascii=False) for pair in answer.items())
     return all(_letters(pair) in letters for pair in pairs)
 
 
