@@ -1,7 +1,5 @@
 """The program. A command imports its work only when it runs, so that --help is quick."""
 
-import io
-import sys
 from importlib import metadata
 from typing import Annotated
 
@@ -9,6 +7,7 @@ import typer
 from typer import Option
 
 from judgegraph.cli import judge_commands, label_commands, queue_commands, result_commands
+from judgegraph.cli.streams import patient_streams
 
 # Typer's own tracebacks can show local variables, and those may hold keys.
 app = typer.Typer(
@@ -41,6 +40,5 @@ app.add_typer(queue_commands.app)
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a case's script.
-    app(prog_name="judgegraph")
+    with patient_streams():
+        app(prog_name="judgegraph")
