@@ -59,8 +59,12 @@ class DirectSender:
         body = {**self._payload, "messages": messages, **limit}
         if response_format:
             body["response_format"] = response_format
-        async with self._session.post(self._url, data=to_json(body), headers=self._headers) as sent:
-            return _read(sent, await sent.read())
+        request = self._session.post(self._url, data=to_json(body), headers=self._headers)
+        try:
+            async with request as response:
+                return _read(response, await response.read())
+        except aiohttp.TooManyRedirects:  # Its own text says nothing, and shows the URL.
+            raise ValueError("The server redirects without end") from None
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -99,4 +103,4 @@ def _read(response: aiohttp.ClientResponse, content: bytes) -> Completion:
     error = body.get("error", body) if isinstance(body, dict) else body
     request = httpx2.Request("POST", str(response.url))
     as_the_sdks = httpx2.Response(response.status, headers=response.raw_headers, request=request)
-    raise openai.APIStatusError(str(error), response=as_the_sdks, body=error)
+    raise openai.APIStatusError(str(error or response.reason), response=as_the_sdks, body=error)

@@ -29,8 +29,8 @@ _KIND_BY_STATUS = {
 }
 _SIGNS = {
     "schema": r"response_format|json_schema|structured output|text\.format",
-    "context_overflow": r"context[ _](size|length|window)|maximum context|prompt is too long"
-    r"|too many tokens",
+    "context_overflow": r"context[ _]?(size|length|window)|maximum context|prompt is too long"
+    r"|too many tokens|input tokens exceed",
     "limit_name": r"max_completion_tokens",
     "refusal": r"content[ _]filter|content[ _]policy|moderation|was flagged",
     "quota": r"insufficient[ _](quota|balance|credits)|credit balance is too low",
@@ -45,6 +45,7 @@ _ADVICE = {
     "bad_option": " Remove that option from the model's settings.",
     "unreachable": " Check the base URL, and that the server is running.",
 }
+_IF_UNTRUSTED = " To trust your own certificate authority, name its file in SSL_CERT_FILE."
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ def classify(error: Exception, client: Client, judged_text: str) -> Failure:
     kind = _kind_of(error, status, signs, client)
     heading = f"answered HTTP {status}" if hasattr(error, "status_code") else "failed"
     message = redact(f"The model {client.name} {heading}: {_text_of(error)}", client.secrets)
+    advice = _IF_UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in message else _ADVICE.get(kind, "")
     return Failure(
         kind,
-        f"{message.rstrip('.')}.{_ADVICE.get(kind, '')}",
+        f"{message.rstrip('.')}.{advice}",
         retry=kind in ("rate_limit", "server", "timeout", "connection", "unreachable"),
         wait=retry_after(getattr(getattr(error, "response", None), "headers", None) or {}),
         may_be_billed=status is None and not _never_connected(error),
@@ -128,7 +130,7 @@ def _status_of(error: Exception) -> int | None:
 
 def _text_of(error: Exception) -> str:
     body = getattr(error, "body", None)
-    message = body.get("message") if isinstance(body, dict) else None
+    message = body.get("message", body) if isinstance(body, dict) else body
     # "Connection error." says less than its cause does.
     texts = [message or "", *(reversed(_causes(error)) if body is None else [error])]
     return next((" ".join(str(text).split()) for text in texts if str(text)), type(error).__name__)

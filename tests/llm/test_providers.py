@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import time
 
@@ -169,6 +170,7 @@ def test_the_rejection_of_one_case_does_not_stop_the_run(serve, reply):
     assert [verdict.status for verdict in report.verdicts] == ["error", "pass"]
 
 
+OVERFLOW = "context_overflow"
 FAULTS = {
     "500": (Reply(status=500), "server"),
     "503": (Reply(status=503), "server"),
@@ -194,6 +196,28 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_an_error(serve, fault, 
     verdict = judge.invoke(CASE, {"callbacks": listeners})["verdict"]
     assert (verdict.status, verdict.error.kind, len(server.requests)) == ("error", kind, 2)
     assert judge.invoke(CASE, {"callbacks": listeners})["verdict"].status == "pass"
+
+
+@pytest.mark.parametrize("listeners", [[], [Listener()]], ids=["direct", "through LangChain"])
+@pytest.mark.parametrize(
+    ("reply", "kind", "says"),
+    [
+        (Reply(body='{"error": {"code": "context_length_exceeded"}}', status=400), OVERFLOW, "400"),
+        (Reply("Input tokens exceed the configured limit", status=400), OVERFLOW, "Input tokens"),
+        (Reply("prompt is too long", status=400), OVERFLOW, "too long"),
+        (Reply("litellm.ContextWindowExceededError", status=400), OVERFLOW, "litellm"),
+        (Reply("Your input exceeds the context window", status=500), OVERFLOW, "exceeds"),
+        (Reply(body='{"error": null}', status=400), "rejected", "400: (Bad Request|Error code)"),
+        (Reply(body='{"detail": "Not so."}', status=400), "rejected", "Not so."),
+        (Reply(body="{}", status=404), "unknown_model", "404: (Not Found|Error code)"),
+        (Reply(status=307, headers={"Location": "completions"}), "server", "redirects"),
+    ],
+)
+def test_a_refusal_means_the_same_with_a_listener_or_without(serve, reply, kind, says, listeners):
+    _, model = serve(reply, max_attempts=1)
+    error = polite(model).invoke(CASE, {"callbacks": listeners})["verdict"].error
+    assert error.kind == kind
+    assert re.search(says, error.message)
 
 
 def test_the_sdk_does_not_multiply_our_retries(serve):
