@@ -141,6 +141,11 @@ class Trial(NamedTuple):
         return ["run", name, *options.get(Path(name).stem, ["--judge", self.judge])]
 
 
+def with_contexts(make):
+    says = "limit of 200,000 sentences"
+    return Trial(lambda: row(output="It is red.", contexts=make()), says, 3, "hallucination")
+
+
 ROW = "limit of 32,000,000 characters"
 CASE = "limit of 5,000,000 characters"
 DEEP = "nested (too deeply|deeper than the limit of 100)"
@@ -211,6 +216,9 @@ PAST = {
         exit_code=3,
         judge="hallucination",
     ),
+    "many contexts": with_contexts(lambda: ["a"] * 2 * MILLION),
+    "context of many lines": with_contexts(lambda: ["a\n" * 2 * MILLION]),
+    "context of many records": with_contexts(lambda: [json.dumps([{}] * MILLION)]),
 }
 UNDER = {
     "case": lambda: row(output="1", input="x" * 4_999_900),
@@ -320,6 +328,7 @@ STATED = {
     "Documents": "tools.corpus:MAX_CORPUS_CHARS",
     "A note": "runs.review.feedback:MAX_NOTE_CHARS",
     "Sentences": "nodes.claims:MAX_SENTENCES nodes.gathering:MAX_SENTENCES_TO_LOOK_UP",
+    "Sentences and JSON fields": "text.passages:MAX_PASSAGES",
     "Contexts": "nodes.precision:MAX_CONTEXTS",
     "One of your regular expressions": "checks.patterns:_MAX_SECONDS",
     "A model's reply": "llm.reply:MAX_REPLY_CHARS",

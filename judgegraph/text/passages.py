@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
+from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import Evidence
 from judgegraph.text.sentences import bounded_spans
 
 # A member of an object or array: its step in a path, and its key's start, value's start and end.
 _Member = tuple[str, tuple[int, int, int]]
 
+MAX_PASSAGES = 200_000
 _MAX_PROSE_CHARS = 800
 _MAX_JSON_CHARS = 300
 _MAX_PATH_CHARS = 120
@@ -43,7 +46,7 @@ def source_name(context: int) -> str:
 
 def split_passages(contexts: Sequence[str], *, keep_layout: bool = False) -> list[Passage]:
     """With `keep_layout`, a passage's text keeps its lines and indentation, which code needs."""
-    return [
+    every = (
         Passage(
             number,
             start,
@@ -52,7 +55,12 @@ def split_passages(contexts: Sequence[str], *, keep_layout: bool = False) -> lis
         )
         for number, context in enumerate(contexts)
         for start, end, text in _pieces(context)
-    ]
+    )
+    passages = list(islice(every, MAX_PASSAGES + 1))
+    if len(passages) > MAX_PASSAGES:
+        message = f"The sources have more than the limit of {MAX_PASSAGES:,} sentences and fields."
+        raise Fault("too_large", message)
+    return passages
 
 
 def _indent(context: str, start: int) -> str:
@@ -95,17 +103,16 @@ def _json_pieces(
             yield start + first, start + last, label + _unescaped(raw[first:last])
 
 
-def _in_runs(context: str, members: Iterator[_Member]) -> list[_Member]:
+def _in_runs(context: str, members: Iterator[_Member]) -> Iterator[_Member]:
     """An array's short values joined, so that a list of numbers is not a passage for each."""
-    runs: list[_Member] = []
+    run_step, (_, run_start, run_end) = next(members)
     for step, (_, start, end) in members:
-        if runs:
-            _, (_, run_start, _) = runs[-1]
-            are_plain = context[run_start] not in "{[" and context[start] not in "{["
-            if are_plain and end - run_start <= _MAX_JSON_CHARS:
-                step, start = runs.pop()[0], run_start
-        runs.append((step, (start, start, end)))
-    return runs
+        are_plain = context[run_start] not in "{[" and context[start] not in "{["
+        if not are_plain or end - run_start > _MAX_JSON_CHARS:
+            yield run_step, (run_start, run_start, run_end)
+            run_step, run_start = step, start
+        run_end = end
+    yield run_step, (run_start, run_start, run_end)
 
 
 def _members(context: str, start: int, end: int) -> Iterator[_Member]:

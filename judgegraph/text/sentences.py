@@ -28,16 +28,12 @@ _WRAPPED_LINE_CHARS = 40
 
 def sentence_spans(text: str) -> list[Span]:
     """Where each sentence starts and ends. A table row or a code block counts as one."""
-    spans: list[Span] = []
-    for (start, end), whole in _blocks(text):
-        pieces = [(start, end)] if whole else _sentences(text, start, end)
-        spans += [span for first, last in pieces if (span := _trimmed(text, first, last))]
-    return spans
+    return list(_each_span(text))
 
 
 def bounded_spans(text: str, max_chars: int) -> Iterator[Span]:
     """Sentences, with the longer ones cut at white space into pieces of at most `max_chars`."""
-    for start, end in sentence_spans(text):
+    for start, end in _each_span(text):
         if end - start <= max_chars:
             yield start, end
             continue
@@ -52,24 +48,30 @@ def bounded_spans(text: str, max_chars: int) -> Iterator[Span]:
             yield piece
 
 
-def _blocks(text: str) -> list[tuple[Span, bool]]:
+def _each_span(text: str) -> Iterator[Span]:
+    for (start, end), whole in _blocks(text):
+        for first, last in [(start, end)] if whole else _sentences(text, start, end):
+            if span := _trimmed(text, first, last):
+                yield span
+
+
+def _blocks(text: str) -> Iterator[tuple[Span, bool]]:
     """Lines, joined where they were only wrapped, and whether each must stay whole."""
-    blocks: list[tuple[Span, bool]] = []
+    start, whole = 0, True  # An empty block stands before the first line.
     open_fence = None
     previous = (0, 0)
     for line in _LINE.finditer(text):
         fence = _FENCE.match(line[0])
-        if open_fence or (blocks and not blocks[-1][1] and _is_wrapped(text, previous, line)):
-            (start, _), whole = blocks.pop()
-            blocks.append(((start, line.end()), whole))
-            if open_fence and fence and fence[1].startswith(open_fence):
+        if open_fence:
+            if fence and fence[1].startswith(open_fence):
                 open_fence = None
-        else:
+        elif whole or not _is_wrapped(text, previous, line):
+            yield (start, previous[1]), whole
             if fence and fence[1] not in line[0][fence.end() :]:
                 open_fence = fence[1]
-            blocks.append((line.span(), bool(open_fence) or line[0].lstrip().startswith("|")))
+            start, whole = line.start(), bool(open_fence) or line[0].lstrip().startswith("|")
         previous = line.span()
-    return blocks
+    yield (start, previous[1]), whole
 
 
 def _is_wrapped(text: str, previous: Span, line: re.Match[str]) -> bool:
@@ -84,13 +86,12 @@ def _is_wrapped(text: str, previous: Span, line: re.Match[str]) -> bool:
     )
 
 
-def _sentences(text: str, start: int, end: int) -> list[Span]:
-    spans = []
+def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
     for stop in _STOP.finditer(text, start, end):
         if _PLAIN_END.match(text, stop.start()) or _ends_sentence(text, start, stop):
-            spans.append((start, stop.end()))
+            yield start, stop.end()
             start = stop.end()
-    return [*spans, (start, end)]
+    yield start, end
 
 
 def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
