@@ -41,7 +41,8 @@ def fields_in_turns(cell: Any) -> dict[str, Any]:
 
 
 def _retrieved_for(turn: Any) -> list[Any]:
-    return list(contexts_in((fields_of(turn) or {}).get("retrieval_context") or []))
+    contexts = contexts_in((fields_of(turn) or {}).get("retrieval_context") or [])
+    return list(contexts) if isinstance(contexts, list | tuple) else [contexts]
 
 
 def read_turn(turn: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -155,5 +155,11 @@ def test_deepevals_gold_context_serves_only_where_nothing_was_retrieved_for_cert
     assert read([{"turns": [turn]}])[0].contexts == ["c"]
 
 
+@pytest.mark.parametrize(("retrieved", "text"), [(12, "12"), ({"opens": 9}, '{"opens": 9}')])
+def test_a_turn_that_retrieved_one_number_or_record_has_it_as_its_context(retrieved, text):
+    turn = {"role": "assistant", "content": "Yo", "retrieval_context": retrieved}
+    assert read([{"turns": [turn]}])[0].contexts == [text]
+
+
 def test_one_case_file_runs_alone(cli, folder):
     assert cli("run", "evals/one.yaml", "--target", "deck_agent:agent")[0] == 0
