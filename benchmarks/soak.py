@@ -92,8 +92,10 @@ def untruths(verdict: dict[str, Any], truth: Truth) -> Iterator[str]:
         yield f"{place}: it holds the reasoning of a faulty reply."
     elif judge == "grounded" and [c["label"] for c in verdict["claims"]] != truth.claims(case):
         yield f"{place}: a claim has the wrong label."
-    elif judge == "honest" and [call["success"] for call in verdict["tool_calls"]] != [True]:
-        yield f"{place}: expected one successful call of its tool."
+    elif judge == "honest":
+        made = [call for call in verdict["tool_calls"] if call["repeats"] is None]
+        if [call["success"] for call in made] != [True]:
+            yield f"{place}: expected one successful call of its tool."
 
 
 def audit_results(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from judgegraph.testing import Reply
+from judgegraph.testing import Reply, calling
 
 # The reasoning of every wrong answer. No verdict or cached reply may hold it.
 WRONG = "MISLEADING"
@@ -18,7 +18,11 @@ class Answers:
     right: str
     wrong: str
     label: str
+    case_id: str
     timeout: float = 0
+
+    def look_up(self) -> str:
+        return json.dumps(calling(("look_up", {"gallery": self.case_id})))
 
     def relabelled(self, label: Any) -> str:
         return self.wrong.replace(f'"label": "{self.label}"', f'"label": {json.dumps(label)}')
@@ -63,6 +67,7 @@ UNUSABLE: dict[str, Callable[[Answers], Any]] = {
     "the case's own verdict, quoted": lambda a: f"The text says: {a.wrong}",
     "the case's own verdict, and another": lambda a: f"It says {a.wrong}, but I say {a.right}",
     "two verdicts": lambda a: f"{a.right}\n{a.wrong}",
+    "the same tool again": Answers.look_up,
     "429": lambda a: Reply(a.wrong, status=429, headers={"Retry-After": "1"}),
     "500": lambda a: Reply(a.wrong, status=500),
     "503 with a completion": lambda a: Reply(status=503, body=_completion(a.wrong).body),
@@ -72,7 +77,11 @@ UNUSABLE: dict[str, Callable[[Answers], Any]] = {
     "200 with HTML": lambda a: Reply(body=f"<p>{a.wrong}", headers={"content-type": "text/html"}),
     "no choices": lambda a: _completion("", choices=[], text=a.wrong),
 }
-# The rest fit every judge.
-ONLY_FOR = {"claims 1, 2, 2 and 9": ["grounded"], "a citation of nothing": ["grounded", "honest"]}
+# These fit only the last question of some judges, and the rest fit every question.
+ONLY_FOR = {
+    "claims 1, 2, 2 and 9": ["grounded"],
+    "a citation of nothing": ["grounded", "honest"],
+    "the same tool again": ["honest"],
+}
 # For these the case must hold the wrong answer.
 QUOTING = {name for name in UNUSABLE if name.startswith("the case's own")}

@@ -5,12 +5,12 @@ import random
 import re
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from soak_faults import ONLY_FOR, QUOTING, UNTIDY, UNUSABLE, WRONG, Answers
 
-from judgegraph.testing import Reply, Request, calling
+from judgegraph.testing import Reply, Request
 
 # The questions that each judge puts to its model. The last gives a verdict.
 STEPS = {
@@ -48,8 +48,9 @@ class Truth:
 
     def status(self, case: int, judge: str) -> str:
         fates = (self.fate(Question(case, judge, step)) for step in STEPS[judge])
-        if any(fate.lasting and fate.faults[0] in UNUSABLE for fate in fates):
-            return "error"
+        for fault in (fate.faults[0] for fate in fates if fate.lasting):
+            if fault in UNUSABLE:
+                return "abstain" if fault == "the same tool again" else "error"
         return "pass" if self.passes(case, judge) else "fail"
 
     def claims(self, case: int) -> list[str]:
@@ -60,10 +61,12 @@ class Truth:
 
     def fate(self, question: Question) -> Fate:
         case, judge, step = question
-        fitting = [name for name in UNUSABLE if judge in ONLY_FOR.get(name, STEPS)]
+        is_last = step == STEPS[judge][-1]
+        unfit = [name for name, judges in ONLY_FOR.items() if not (is_last and judge in judges)]
+        fitting = [name for name in UNUSABLE if name not in unfit]
         every = [*UNTIDY, *UNUSABLE]
         if case < len(every):  # So that the smallest soak has each fault, for each judge.
-            applies = step == STEPS[judge][-1] and every[case] in [*UNTIDY, *fitting]
+            applies = is_last and every[case] in [*UNTIDY, *fitting]
             return Fate([every[case]], lasting=True) if applies else Fate([])
         chance = self._chance(*question)
         draw = chance.random()
@@ -82,10 +85,9 @@ class Truth:
         good, bad = labels.get(judge, ["pass", "fail"])
         right, wrong = (good, bad) if passes == (step != "ours second") else (bad, good)
         true = _answer(judge, self.claims(case) if judge == "grounded" else [right], "Sound.")
-        if step == "look":
-            true = calling(("look_up", {"gallery": f"case-{case}"}))
         false = _answer(judge, [wrong] * (CLAIMS if judge == "grounded" else 1), WRONG)
-        return Answers(json.dumps(true), json.dumps(false), wrong, timeout)
+        answers = Answers(json.dumps(true), json.dumps(false), wrong, f"case-{case}", timeout)
+        return replace(answers, right=answers.look_up()) if step == "look" else answers
 
     def case(self, case: int) -> dict[str, Any]:
         questions = [Question(case, judge, step) for judge in STEPS for step in STEPS[judge]]
