@@ -7,8 +7,11 @@ from pathlib import Path
 import typer
 from pydantic import BaseModel
 
+from judgegraph import Report
 from judgegraph.cli.app import app
 from judgegraph.server.api import router
+from judgegraph.tools.catalogue import TOOL_TYPES
+from judgegraph.tools.marks import ToolOptions
 
 LISTED = Path(__file__).with_name("surface.txt")
 PACKAGES = ("", ".integrations", ".parts", ".stats", ".testing", ".tools")
@@ -28,11 +31,16 @@ def arguments_of(value):
         return f"(*, {', '.join(field for field in fields if not field.startswith('_'))})"
     if inspect.isclass(value) and "__init__" not in vars(value):
         return ""
-    if not callable(value):
+    if not callable(value) or value is Report:
         return ""
     parameters = inspect.signature(value).parameters.values()
     plain = [each.replace(annotation=each.empty) for each in parameters]
-    return str(inspect.Signature(plain))
+    return str(inspect.Signature(plain)).replace("**options", options_of(value, plain))
+
+
+def options_of(tool, named):
+    options = TOOL_TYPES.get(tool.__name__, ToolOptions).model_fields
+    return f"**{{{', '.join(sorted(options.keys() - {each.name for each in named}))}}}"
 
 
 def commands(command, words):
