@@ -7,6 +7,7 @@ from typing import Any
 
 from judgegraph.runtime.redact import mask_keys
 from judgegraph.schema.plain import as_text
+from judgegraph.text.plurals import some_of
 
 _SHOWN_CHARS = 120
 _NAMES_SHOWN = 12
@@ -35,6 +36,4 @@ def shown(value: Any, start: int = 0, end: int | None = None) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more or "none"
+    return some_of(list(names), _NAMES_SHOWN) or "none"

@@ -10,9 +10,9 @@ from judgegraph.runs.printing import line, show, table_with
 from judgegraph.runs.promoted import promoted_runs
 from judgegraph.runs.pruning import old_runs, reasons_to_keep, remove_runs
 from judgegraph.runs.rates import Rates
-from judgegraph.runs.wording import moment, some_of
+from judgegraph.runs.wording import moment
 from judgegraph.schema.errors import ConfigError
-from judgegraph.text.plurals import counted
+from judgegraph.text.plurals import counted, some_of
 
 
 def list_command(limit: int, location: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from judgegraph.nodes.outcome import Update, abstained, decided, faulted
 from judgegraph.schema.errors import Fault
 from judgegraph.schema.verdict import Claim
+from judgegraph.text.plurals import counted
 
 _QUOTED_CHARS = 120
 _SCREEN_NOTICE = "Lexical screen (compares words, not meaning): "
@@ -58,13 +59,13 @@ class Tally:
             self._labelled, ("supported", "refuted", "unverifiable")
         )
         counts = (
-            f"Of {_claims(len(self.claims))}: {len(supported)} supported, {len(refuted)} refuted, "
-            f"{len(unverifiable)} unverifiable."
+            f"Of {counted(len(self.claims), 'claim')}: {len(supported)} supported, "
+            f"{len(refuted)} refuted, {len(unverifiable)} unverifiable."
         )
         if without := self.details.get("sentences_without_claims"):
             counts += f" Sentences in which the model saw no claim: {without}."
         if left_out := self.details.get("left_out"):
-            counts += f" max_claims was reached, which left {_claims(left_out)} unchecked."
+            counts += f" max_claims was reached, which left {counted(left_out, 'claim')} unchecked."
         if refuted:
             return self._decided(False, f"{counts} {_describe(refuted[0])}", 0, "refuted", refuted)
         if undecided := self._undecided():
@@ -100,7 +101,7 @@ class Tally:
         self, passed: bool, reason: str, score: float, label: str | None, basis: Sequence[Claim]
     ) -> Update:
         if unjudged := self._labelled("unjudged"):
-            reason += f" {_claims(len(unjudged))} could not be judged. {self.fault or ''}"
+            reason += f" {counted(len(unjudged), 'claim')} could not be judged. {self.fault or ''}"
         distinct = dict.fromkeys(evidence for claim in basis for evidence in claim.evidence)
         evidence = [each.model_dump() for each in distinct]
         fields = {"label": label, "evidence": evidence, **self._fields()}
@@ -121,7 +122,8 @@ class Tally:
         return [claim for claim in self.claims if claim.label == label]
 
     def _share(self, some: Sequence[Claim]) -> str:
-        return f"{len(some)} of {_claims(len(self.claims) - len(self._labelled('not_a_claim')))}"
+        claims = len(self.claims) - len(self._labelled("not_a_claim"))
+        return f"{len(some):,} of {counted(claims, 'claim')}"
 
 
 def plain(claims: Sequence[Claim]) -> list[dict[str, Any]]:
@@ -148,7 +150,3 @@ def _describe(claim: Claim) -> str:
     text = " ".join((claim.statement or claim.text).split())
     quoted = text if len(text) <= _QUOTED_CHARS else f"{text[:_QUOTED_CHARS]}..."
     return f'"{quoted}" is {claim.label}. {claim.reason}'.strip()
-
-
-def _claims(count: int) -> str:
-    return "1 claim" if count == 1 else f"{count} claims"

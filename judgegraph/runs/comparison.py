@@ -5,10 +5,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from judgegraph.runs.baseline import Result, Results
-from judgegraph.runs.wording import some_of
 from judgegraph.stats.intervals import Estimate
 from judgegraph.stats.paired import paired_difference, paired_p_value
-from judgegraph.text.plurals import counted
+from judgegraph.text.plurals import counted, some_of
 
 SIGNIFICANCE = 0.05
 

@@ -1,4 +1,4 @@
-"""Counts, rates, sums of money and lists, as every report words them."""
+"""Names, times, rates and sums of money, as every report words them."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -7,11 +7,6 @@ from judgegraph.schema.verdict import CaseVerdict, Usage
 from judgegraph.text.plurals import counted
 
 ENDINGS = {0: "Passed.", 1: "Quality fell short.", 3: "Could not judge."}
-
-
-def some_of(names: Sequence[str], most: int) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def on_one_line(text: str, most_chars: int) -> str:

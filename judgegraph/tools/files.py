@@ -15,6 +15,7 @@ from pydantic import Field
 
 from judgegraph.runtime.digest import source_digest
 from judgegraph.schema.errors import Fault
+from judgegraph.text.plurals import some_of
 from judgegraph.tools.config import ToolConfig
 from judgegraph.tools.records import timed_out
 from judgegraph.tools.workspace import Workspace
@@ -200,9 +201,8 @@ def _absent(workspace: Workspace, path: Path) -> str:
 
 def _leaving_aside(skipped: list[str]) -> str:
     """A clause, so that a sentence such as "That is all" cannot be cited without it."""
-    more = f" and {len(skipped) - _NAMES_SHOWN} more" if len(skipped) > _NAMES_SHOWN else ""
-    names = ", ".join(" ".join(name.split()) for name in skipped[:_NAMES_SHOWN])
-    return f", leaving aside what is excluded or is not text ({names}{more})" if skipped else ""
+    names = " ".join(some_of(skipped, _NAMES_SHOWN).split())
+    return f", leaving aside what is excluded or is not text ({names})" if skipped else ""
 
 
 def _entry(workspace: Workspace, file: Path) -> str:

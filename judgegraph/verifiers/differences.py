@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from judgegraph.text.plurals import some_of
 from judgegraph.text.remarks import without_numbering
 from judgegraph.text.times import dates_in, days_in, times_in, without_times
 from judgegraph.text.units import differ, units_in
@@ -160,6 +161,5 @@ def _spelt(words: Sequence[Word]) -> str:
 
 
 def _listed(kind: str, written: Sequence[str]) -> str:
-    more = len(written) - _WORDS_NAMED
-    listed = ", ".join(written[:_WORDS_NAMED]) + (f" and {more} more" if more > 0 else "")
+    listed = some_of(written, _WORDS_NAMED)
     return listed and f"the {kind}{'s' if len(written) > 1 else ''} {listed}"

@@ -63,7 +63,7 @@ def test_typed_labels_find_their_verdicts_once(server, cli, text):
     ("text", "message"),
     [
         ("id,label\n1,curt\n2,wram\n", "line 3: Unknown label 'wram'. Did you mean 'warm'?"),
-        ("id,label\n1,curt\n9,warm\n", "no verdict of tone on the case '9'"),
+        ("id,label\n1,curt\n9,warm\n", "no verdict of tone on the case '9'. Its ids are 1, 2"),
         ("id,output,label\n1,Another answer.,curt\n", "not the one that run 1 judged"),
         ("id,label,queue\n1,curt,lucky\n", "Unknown queue"),
         ("id,label,judge\n1,curt,tome\n", "tome"),

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _MAY_PASS = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, sqlite3.OperationalError)
 _AND_AGAIN = "and run the command again. What was stored is kept."
 _MAKE_ROOM = f"Make room on its disk, {_AND_AGAIN}"
-_ALLOW_WRITING = f"Allow writing to it and its folder, or name another store, {_AND_AGAIN}"
+_ALLOW_WRITING = "Allow writing to it and its folder, or name another store."
 # By SQLite's result code, the system's error, or PostgreSQL's SQLSTATE.
 _ADVICE = {
     "SQLITE_FULL": _MAKE_ROOM,

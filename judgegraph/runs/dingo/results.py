@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from judgegraph.runs.replacing import replacing
 from judgegraph.runs.report import LINE_BREAKS, Report
 from judgegraph.schema.case import Case
 from judgegraph.schema.verdict import CaseVerdict, Verdict
@@ -50,7 +51,7 @@ def write_results(report: Report, cases: Iterable[Case], folder: Path, layout: L
     """Only what was judged good or bad counts as that. `score` is the good ones' share of all."""
     rows: Counter[str] = Counter(dict.fromkeys(_ROW_COUNTS.values(), 0))
     labels: dict[str, Counter[str]] = defaultdict(Counter)
-    with (folder / FILES[0]).open("w", encoding="utf-8", newline="\n") as file:
+    with replacing(folder / FILES[0]) as new, new.open("w", encoding="utf-8", newline="\n") as file:
         for number, (case, verdicts) in enumerate(_by_case(report, cases), start=1):
             details: dict[str, list[dict[str, Any]]] = defaultdict(list)
             for verdict in verdicts:
@@ -81,7 +82,8 @@ def write_results(report: Report, cases: Iterable[Case], folder: Path, layout: L
             for group, counts in labels.items()
         },
     }
-    (folder / FILES[1]).write_text(json.dumps(summary, ensure_ascii=False, indent=2), "utf-8")
+    with replacing(folder / FILES[1]) as new:
+        new.write_text(json.dumps(summary, ensure_ascii=False, indent=2), "utf-8")
 
 
 def _by_case(report: Report, cases: Iterable[Case]) -> Iterator[tuple[Case, Sequence[CaseVerdict]]]:

@@ -9,6 +9,7 @@ from judgegraph.datasets.labelled import LabelledRow
 from judgegraph.runs.browsing import Stored, find_verdict, verdict_id
 from judgegraph.runs.tables import runs, verdicts
 from judgegraph.schema.errors import ConfigError, NotFound, unknown
+from judgegraph.text.plurals import some_of
 
 
 class Matcher:
@@ -67,7 +68,8 @@ class Matcher:
             if row.case.id is None:
                 raise ConfigError("Expected a case's `id`, a `verdict_id`, or the case itself.")
             where = f"Run {run} has" if run else "This store has"
-            advice = " Name another run with --run." if run else ""
+            ids = some_of(list(by_id), 3)
+            advice = f" Its ids are {ids}. For another run, add --run." if ids else ""
             raise ConfigError(f"{where} no verdict of {judge} on the case {row.case.id!r}.{advice}")
         return None
 
@@ -83,7 +85,7 @@ class Matcher:
         query = select(verdicts.c.case_id, verdicts.c.position, verdicts.c.case_hash)
         by_id: dict[str, list[Any]] = {}
         for id, *place in self._connection.execute(
-            query.where(of_the_judge, verdicts.c.run_id == run)
+            query.where(of_the_judge, verdicts.c.run_id == run).order_by(verdicts.c.position)
         ):
             by_id.setdefault(id, []).append(place)
         return run, by_id
