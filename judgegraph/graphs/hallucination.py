@@ -12,9 +12,6 @@ from judgegraph.graphs.options import ContextChars, Iterations, Threshold, Versi
 from judgegraph.graphs.spec import Spec
 from judgegraph.graphs.wiring import as_judge, as_judge_with_tools, chain
 from judgegraph.nodes.claims import ClaimNodes, ClaimsState
-from judgegraph.nodes.examiners import examiner_for
-from judgegraph.nodes.gathering import GatheringNodes
-from judgegraph.nodes.research import Research, ResearchState
 from judgegraph.nodes.tally import Tally
 from judgegraph.nodes.tools import ToolsNode
 from judgegraph.schema.case import Case
@@ -84,6 +81,10 @@ def hallucination(
     if not (toolbox := use_tools.toolbox).tools:
         graph = chain(ClaimsState, plan=nodes.plan, reason=nodes.reason, aggregate=nodes.aggregate)
         return as_judge(graph, spec, checkpointer)
+
+    from judgegraph.nodes.examiners import examiner_for
+    from judgegraph.nodes.gathering import GatheringNodes
+    from judgegraph.nodes.research import Research, ResearchState
 
     gather = GatheringNodes(nodes, Research(examiner_for(chosen, toolbox), toolbox))
     spec = replace(

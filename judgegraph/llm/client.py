@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableBinding, RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
@@ -17,6 +16,9 @@ from judgegraph.llm.terms import Terms
 from judgegraph.runtime.digest import digest
 from judgegraph.runtime.loop import on_own_loop
 from judgegraph.schema.errors import ConfigError
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
 
 _OUTPUT_LIMIT_FIELDS = (
     "max_completion_tokens",
@@ -120,7 +122,9 @@ def _first_limit(limits: Iterable[Any]) -> int | None:
     return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
 
 
-def _unbind(model: Any) -> tuple[BaseChatModel, dict[str, Any], RunnableConfig]:
+def _unbind(model: Any) -> tuple["BaseChatModel", dict[str, Any], RunnableConfig]:
+    from langchain_core.language_models import BaseChatModel
+
     bound: dict[str, Any] = {}
     config: RunnableConfig = {}
     while isinstance(model, RunnableBinding):

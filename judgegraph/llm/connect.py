@@ -1,15 +1,17 @@
 """Making a chat model from a name, and adapting the ones that users bring."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
-from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from judgegraph.runtime.keys import key_from
 from judgegraph.runtime.loop import close_with
 from judgegraph.schema.errors import ConfigError
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
 
 _NO_KEY = "none"  # The client insists on a key, even for a server that wants none.
 
@@ -21,7 +23,7 @@ def chat_model_for(
     temperature: float | None,
     key: str = "",
     **sampling: Any,
-) -> BaseChatModel:
+) -> "BaseChatModel":
     """`key` is for another tool's configuration, which holds the key itself."""
     from langchain_openai import ChatOpenAI
 
@@ -51,17 +53,17 @@ def _read_key(variable: str | None, base_url: str | None, *, needed: bool) -> st
     return _NO_KEY
 
 
-def speaks_openai(chat: BaseChatModel) -> bool:
+def speaks_openai(chat: "BaseChatModel") -> bool:
     return getattr(chat, "root_async_client", None) is not None and hasattr(chat, "extra_body")
 
 
-def has_default_connections(chat: BaseChatModel) -> bool:
+def has_default_connections(chat: "BaseChatModel") -> bool:
     """Whether we can open our own connections without losing a proxy or transport of the user's."""
     connections = getattr(getattr(chat, "root_async_client", None), "_client", None)
     return speaks_openai(chat) and type(connections).__module__.startswith("langchain_openai")
 
 
-def without_retries(chat: BaseChatModel) -> BaseChatModel:
+def without_retries(chat: "BaseChatModel") -> "BaseChatModel":
     """A copy that sends one request for each call, so that our bounds and budgets hold."""
     changes: dict[str, Any] = {"disable_streaming": True}
     if chat.rate_limiter:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from judgegraph.runtime.redact import SECRET_NAME
 from judgegraph.schema.case import Case
 from judgegraph.schema.errors import Fault
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
 
 _ONLY_TRANSPORT = re.compile(r"timeout|retries|stream|headers|proxy|organization")
 _MAY_BE_A_KEY = re.compile(r"key|auth|token|secret|cookie", re.I)
@@ -17,7 +19,7 @@ _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@|(?:(?<=key=)|(?<=token=))[^&]*")
 _RELEASE_SUFFIX = re.compile(r"([-:@](latest|\d{4}-\d\d-\d\d|\d{8}|\d{4}))$")
 
 
-def model_name(chat: BaseChatModel) -> str:
+def model_name(chat: "BaseChatModel") -> str:
     for field in ("model_name", "model", "model_id", "deployment_name"):
         if isinstance(name := getattr(chat, field, None), str) and name:
             return name
@@ -29,7 +31,9 @@ def same_model(first: str, second: str) -> bool:
     return _family(first) == _family(second)
 
 
-def describe_model(chat: BaseChatModel, bound: Mapping[str, Any]) -> dict[str, Any]:
+def describe_model(chat: "BaseChatModel", bound: Mapping[str, Any]) -> dict[str, Any]:
+    from langchain_core.language_models import BaseChatModel
+
     # Not every integration lists its settings as identifying, so the plain ones are read too.
     settings = {
         field: value
@@ -52,7 +56,7 @@ def describe_model(chat: BaseChatModel, bound: Mapping[str, Any]) -> dict[str, A
     }
 
 
-def secrets_of(chat: BaseChatModel) -> list[str]:
+def secrets_of(chat: "BaseChatModel") -> list[str]:
     values = [value for name, value in vars(chat).items() if SECRET_NAME.search(name)]
     values.append(getattr(getattr(chat, "root_async_client", None), "api_key", None))
     for extras in ("default_headers", "default_query"):

@@ -5,13 +5,16 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, StrictUndefined
 from pydantic_core import to_json
 
 from judgegraph.schema.plain import as_text
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 # What a chat template adds around two messages, with room to spare.
 _FRAMING_TOKENS = 64
@@ -56,9 +59,14 @@ class PromptFile:
         self.task = task
         # Included text is put in place here, so that `source` holds all that shapes the prompt.
         self.source = _INCLUDE.sub(lambda include: _read(include[1]), _read(f"{task}.j2"))
+
+    @cached_property
+    def _template(self) -> "Template":
+        from jinja2 import Environment, StrictUndefined
+
         environment = Environment(undefined=StrictUndefined, trim_blocks=True)
         environment.filters["fence"] = fence
-        self._template = environment.from_string(self.source)
+        return environment.from_string(self.source)
 
     def render(self, schema: dict[str, Any], *, strict: bool = True, **values: Any) -> Prompt:
         context = self._template.new_context(values, shared=True)

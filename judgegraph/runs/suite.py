@@ -8,7 +8,6 @@ from pydantic import Field, field_validator, model_validator
 from judgegraph.datasets.documents import read_document
 from judgegraph.llm.model import Model
 from judgegraph.runs.content import Content
-from judgegraph.runs.dingo.config import is_dingos
 from judgegraph.runs.labels import is_a_file
 from judgegraph.runs.plan import RunSettings
 from judgegraph.runs.setup import Setup
@@ -107,7 +106,7 @@ def load_setup(path: Path) -> Setup:
     """From a suite, or from a Dingo configuration."""
     add_import_folder(path.parent)
     document = read_document(path)
-    if not is_dingos(document):
+    if not _is_dingos(document):
         return _suite_in(document, path).setup(path.parent)
 
     from judgegraph.runs.dingo.setup import setup_from_dingo
@@ -116,6 +115,10 @@ def load_setup(path: Path) -> Setup:
         return setup_from_dingo(document, path.parent)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
+
+
+def _is_dingos(document: Any) -> bool:
+    return isinstance(document, dict) and bool(document.keys() & {"input_path", "evaluator"})
 
 
 def _suite_in(document: Any, path: Path) -> Suite:

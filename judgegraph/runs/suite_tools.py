@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from judgegraph.schema.errors import ConfigError, unknown
-from judgegraph.tools.catalogue import TOOL_TYPES, build_tool
 
 
 class SuiteTools:
@@ -26,6 +25,8 @@ class SuiteTools:
             raise ConfigError(f"tools.{name}: No judge uses it. Add `tools: [{name}]` to one.")
 
     def _one(self, tool: Any) -> Any:
+        from judgegraph.tools.catalogue import TOOL_TYPES
+
         if isinstance(tool, dict):
             return self._build(tool, "tools")
         name = str(tool)
@@ -40,6 +41,8 @@ class SuiteTools:
         return self._built[name]
 
     def _build(self, entry: Mapping[str, Any], place: str) -> Any:
+        from judgegraph.tools.catalogue import build_tool
+
         try:
             return build_tool(entry, self._folder)
         except ConfigError as error:

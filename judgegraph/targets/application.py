@@ -16,7 +16,6 @@ from judgegraph.schema.case import Case
 from judgegraph.schema.errors import ConfigError
 from judgegraph.targets.callers import Caller
 from judgegraph.targets.functions import FunctionCaller
-from judgegraph.targets.runnables import RunnableCaller
 from judgegraph.targets.script import script_of
 from judgegraph.targets.target import Target
 
@@ -64,6 +63,8 @@ def _caller_for(target: Target) -> Caller:
     if isinstance(app, StateGraph):
         raise ConfigError("The graph is not compiled. Give what its compile() returns.")
     if isinstance(app, Runnable):
+        from judgegraph.targets.runnables import RunnableCaller
+
         return RunnableCaller(app, target.resume)
     if not callable(app) or isinstance(app, type):
         found = "class" if isinstance(app, type) else type(app).__name__

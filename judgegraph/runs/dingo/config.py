@@ -103,7 +103,3 @@ class DingoConfig(Section):
     dataset: DatasetOptions = DatasetOptions()
     executor: Executor = Executor()
     evaluator: list[Pipeline] = Field(min_length=1)
-
-
-def is_dingos(document: Any) -> bool:
-    return isinstance(document, dict) and bool(document.keys() & {"input_path", "evaluator"})

@@ -1,0 +1,28 @@
+"""What the keyless demo leaves unloaded. The time that saves is in benchmarks/start_up.py."""
+
+from pathlib import Path
+
+DEMO = Path(__file__).parents[2] / "examples" / "museum" / "suite.yaml"
+NOT_NEEDED = {
+    "aiohttp",
+    "alembic",
+    "jinja2",
+    "judgegraph.nodes.inquiry",
+    "judgegraph.runs.dingo.config",
+    "judgegraph.targets.runnables",
+    "judgegraph.tools.catalogue",
+    "langchain_core.language_models.chat_models",
+    "openai",
+}
+
+
+def test_the_demo_loads_nothing_for_models_tools_or_targets(python):
+    code = """if True:
+        import atexit, sys
+        from judgegraph.cli.app import main
+        atexit.register(lambda: print(*sys.modules))
+        main()
+    """
+    *summary, modules = python("-c", code, "run", str(DEMO)).stdout.splitlines()
+    assert summary[-1] == "Passed. Exit code 0."
+    assert NOT_NEEDED & set(modules.split()) == set()
