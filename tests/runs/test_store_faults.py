@@ -25,7 +25,7 @@ READERS = [["runs"], ["report", "1"], ["compare", "1", "2"], ["jobs"]]
 NOBODY = 65534
 # The command, as a user who is not root, since root may write anywhere.
 UNPRIVILEGED = f"""
-import json, os, sys
+import functools, inspect, json, os, sys
 from judgegraph.cli.app import app
 
 def run(arguments):
@@ -35,7 +35,9 @@ def run(arguments):
         print("EXIT", ended.code)
 
 commands = json.loads(sys.argv[1])
-for arguments in commands:  # That user may not be able to read the modules that these import.
+# That user may not reach the checkout, so modules and their source are read beforehand.
+inspect.getsource = functools.cache(inspect.getsource)
+for arguments in commands:
     run([*arguments, "--store", "warm-up"])
 print("START")
 if os.getuid() == 0:
